@@ -1,0 +1,95 @@
+"""Asynchronous advantage actor-critic (Mnih et al., arXiv 1602.01783).
+
+Unlike the paper's, a worker steps a batch of environments, and advantages are GAE's.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor
+
+from a3c.algorithms.rewards import RewardShaper
+from a3c.blueprint import Blueprint
+from a3c.contracts import Update
+from a3c.experience.rollout import Rollout
+from a3c.maths.losses import masked_mean, standardize
+from a3c.maths.returns import generalized_advantages
+from a3c.networks.actor_critic import ActorCritic
+from a3c.networks.agent import Agent
+from a3c.networks.distributions import Assessment
+from a3c.settings.methods import A3CSettings
+
+DISCRETE_ENTROPY = 0.01
+
+
+class Targets(NamedTuple):
+    advantages: Tensor  # [T, B]
+    returns: Tensor  # [T, B]
+
+
+class A3CLearner:
+    def __init__(self, agent: Agent, blueprint: Blueprint) -> None:
+        settings = blueprint.settings.method
+        assert isinstance(agent, ActorCritic) and isinstance(settings, A3CSettings)
+        self.agent, self.settings = agent, settings
+        self.shaped = RewardShaper(settings, agent.return_statistics)
+        usual = DISCRETE_ENTROPY if blueprint.spaces.actions.sizes else 0.0
+        self.entropy_weight = usual if settings.entropy is None else settings.entropy
+
+    def learn(self, rollout: Rollout, update: Update) -> dict[str, Tensor]:
+        policy, values = self.assess(rollout)
+        advantages, returns = self.targets(rollout, values.detach())
+        objective = policy.log_probability * advantages.flatten()
+        return self.descend(objective, policy, values, returns, rollout, update)
+
+    def assess(self, rollout: Rollout) -> tuple[Assessment, Tensor]:
+        """The policy's view of the samples, [T B], and the values, [T+1, B]."""
+        parameters, values = self.agent.unroll(rollout.percepts, rollout.unrolling_memory())
+        acted = {name: rows[: rollout.valid.size] for name, rows in parameters.items()}
+        samples = {name: tensor.flatten(0, 1) for name, tensor in rollout.samples.items()}
+        return self.agent.head.assess(acted, samples), values
+
+    def targets(self, rollout: Rollout, values: Tensor) -> Targets:
+        """Call this once for each rollout, since it adds the rollout to the statistics."""
+        settings = self.settings
+        self.agent.observe(rollout.percepts, rollout.valid)
+        arrays = self.shaped(rollout), rollout.terminated, rollout.valid
+        rewards, terminated, valid = map(rollout.tensor, arrays)
+        advantages = generalized_advantages(
+            rewards, values, terminated, valid, settings.gamma, settings.tau
+        )
+        returns = advantages + values[:-1]
+        if settings.normalize_advantages:
+            advantages = standardize(advantages, valid)
+        return Targets(advantages, returns)
+
+    def descend(
+        self,
+        objective: Tensor,  # [T B], to be raised
+        policy: Assessment,
+        values: Tensor,  # [T+1, B]
+        returns: Tensor,  # [T, B]
+        rollout: Rollout,
+        update: Update,
+    ) -> dict[str, Tensor]:
+        """Update on the policy's objective, its entropy and the error of the values."""
+        valid = rollout.tensor(rollout.valid).flatten()
+        errors = (values[:-1] - returns).square().flatten()
+        losses = self.settings.value * errors - objective + policy.penalty
+        if self.entropy_weight:
+            losses = losses - self.entropy_weight * policy.entropy
+        update(masked_mean(losses, valid))
+        terms = {"policy_loss": -objective, "value_loss": errors, "entropy": policy.entropy}
+        return {name: term.detach()[valid] for name, term in terms.items()}
+
+
+@dataclass(frozen=True)
+class A3C:
+    blueprint: Blueprint
+
+    def agent(self) -> ActorCritic:
+        blueprint = self.blueprint
+        return ActorCritic(blueprint.settings.network, blueprint.spaces)
+
+    def learner(self, agent: Agent) -> A3CLearner:
+        return A3CLearner(agent, self.blueprint)

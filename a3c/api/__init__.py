@@ -1,0 +1,7 @@
+"""The Python interface, which the command line also goes through."""
+
+from a3c.api.evaluation import evaluate
+from a3c.api.policy import Policy, load
+from a3c.api.training import train
+
+__all__ = ["Policy", "evaluate", "load", "train"]

@@ -1,0 +1,70 @@
+"""A saved model, playing one environment."""
+
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from a3c.api.models import (
+    Environment,
+    encoders_named,
+    open_model,
+    require_consent,
+    restore_agent,
+    task_for,
+    task_plugins,
+)
+from a3c.blueprint import Blueprint
+from a3c.errors import UsageError
+from a3c.experience.actor import to_arrays, to_tensors
+from a3c.networks.agent import Agent
+from a3c.networks.memory import Memory
+
+CPU = torch.device("cpu")
+
+
+class Policy:
+    """Takes raw observations and gives legal actions. `a3c.load` makes these."""
+
+    def __init__(self, agent: Agent, blueprint: Blueprint, given: dict[str, Any]) -> None:
+        self.agent, self.blueprint, self._given = agent, blueprint, given
+        self.observation_space = blueprint.spaces.observation_space
+        self.action_space = blueprint.spaces.action_space
+        self.reset()
+
+    def reset(self) -> None:
+        """Clear the memory. Call this at each episode's start."""
+        self._memory = Memory()
+
+    def act(self, observation: Any, action_mask: Any = None, *, stochastic: bool = False) -> Any:
+        """The most likely action, or a sampled one. `action_mask` says which are legal."""
+        spaces = self.blueprint.spaces
+        arrays = spaces.observations.encode([observation])
+        if not np.isfinite(arrays["vector"]).all():
+            raise UsageError("the observation is not finite")
+        if action_mask is not None:
+            arrays["mask"] = spaces.actions.encode_masks([action_mask])
+        elif spaces.masked:
+            raise UsageError("this model was trained with action masks; pass action_mask")
+        with torch.inference_mode():
+            percept = self.agent.perceive(to_tensors(arrays, CPU), self._memory)
+            decision = self.agent.act(percept, self._memory, stochastic)
+        return spaces.actions.decode(to_arrays(decision.action))[0]
+
+    def make_env(self, **keywords: Any) -> gym.Env:
+        """The environment as the model saw it in training, with its wrappers."""
+        require_consent(task_plugins(self.blueprint, self._given), self._given)
+        return task_for(self.blueprint, self._given).make(**keywords)
+
+
+def load(model: str | Path, *, env: Environment | None = None, trust: bool = False) -> Policy:
+    """Open a model file, or a run folder's best model.
+
+    `env` replaces the task that the model names. `trust` allows importing the modules it names.
+    """
+    given = {"env": env, "trust": trust}
+    saved = open_model(model)
+    require_consent(encoders_named(saved.blueprint), {"trust": trust})
+    return Policy(restore_agent(saved), saved.blueprint, given)

@@ -1,0 +1,54 @@
+"""The settings that a resumed run goes on with."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from a3c.errors import UsageError
+from a3c.runs.folder import RunFolder
+from a3c.runs.logs import Row
+from a3c.runs.model_file import SavedModel, read_model
+from a3c.settings import Settings
+from a3c.settings.fields import flag, names
+from a3c.settings.groups import NetworkSettings, TaskSettings
+from a3c.settings.resolve import resolve
+
+# Changing one of these would make it another task, model or optimizer.
+FIXED = (
+    *(name for name in names(TaskSettings) if name != "backend"),
+    *names(NetworkSettings),
+    *("algo", "optimizer", "amsgrad", "basis", "choice_mode", "hold", "route", "load"),
+)
+
+
+def read_run(folder: RunFolder) -> tuple[SavedModel, Row]:
+    """A run's checkpoint, and the record of its best model."""
+    if not folder.last.is_file():
+        raise UsageError(f"there is no run to resume at {folder.path}: no {folder.last.name}")
+    last = read_model(folder.last)
+    if not last.training:
+        raise UsageError(f"{folder.last} holds no training state; start from it with --load")
+    return last, read_model(folder.best).record if folder.best.exists() else {}
+
+
+def resumed_settings(given: Mapping[str, Any], last: SavedModel, best: Row) -> Settings:
+    """`--total-steps` counts the run's whole life, and `--max-time` counts from now."""
+    before = last.blueprint.settings.values()
+    inherited = dict(before)
+    new_budget = given.get("total_steps") or given.get("max_time")
+    if new_budget and "confirmed_return" in best:  # more training is asked for, though solved
+        inherited["stop_when_solved"] = False
+    settings = resolve({**given, "preset": False}, inherited)
+    after = settings.values()
+    for name in FIXED:
+        if after[name] != before[name]:
+            raise UsageError(
+                f"{flag(name)} {after[name]!r} does not match the run's {before[name]!r}; "
+                "to start a new run from its weights, use --load"
+            )
+    if new_budget and not given.get("total_steps"):
+        # A time limit for this sitting leaves an unspent step budget, and so the schedule, alone.
+        unspent = (before["total_steps"] or 0) > last.record["steps"]
+        settings = settings.replace(total_steps=before["total_steps"] if unspent else None)
+    if given.get("max_time"):
+        settings = settings.replace(max_time=last.record["seconds"] + after["max_time"])
+    return settings

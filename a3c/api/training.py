@@ -1,0 +1,201 @@
+"""From a user's settings to a finished run. Every check comes before anything is created."""
+
+import contextlib
+import dataclasses
+import itertools
+import signal
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from a3c.algorithms import build_algorithm
+from a3c.api.models import (
+    Environment,
+    encoders_named,
+    load_weights,
+    new_agent,
+    open_model,
+    require_consent,
+    split_env,
+)
+from a3c.api.resuming import read_run, resumed_settings
+from a3c.blueprint import Blueprint
+from a3c.errors import UsageError
+from a3c.experience.task import Factory, Task, open_task
+from a3c.networks.agent import Agent
+from a3c.runs.display import Display
+from a3c.runs.folder import RunFolder, new_folder
+from a3c.runs.logs import Row
+from a3c.runs.model_file import SavedModel
+from a3c.runs.summary import Summary
+from a3c.runtime import machine
+from a3c.runtime.crew import pickle_job
+from a3c.runtime.job import Job, Stream, derived_seed
+from a3c.runtime.supervisor import Supervisor
+from a3c.settings import Settings
+from a3c.settings.fields import build
+from a3c.settings.groups import Invocation, RunSettings
+from a3c.settings.resolve import gather, resolve
+
+
+def train(env: Environment | None = None, **options: Any) -> Summary:
+    """Train a policy. The keywords are the command's flags, and `env` may also be a function.
+
+    Raises UsageError for wrong input and RunFailed if the run cannot go on. After Ctrl-C or
+    SIGTERM it saves, and then lets the signal have its usual effect.
+    """
+    summary = run_training({"env": env, **options}, time.monotonic())
+    if summary.stop_reason == "interrupted":
+        raise KeyboardInterrupt
+    if summary.stop_reason == "terminated":
+        signal.raise_signal(signal.SIGTERM)
+    return summary
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a run starts from."""
+
+    settings: Settings
+    model: SavedModel | None = None  # its first weights
+    resumed: bool = False
+    best: Row = field(default_factory=dict)
+
+
+def run_training(options: Mapping[str, Any], started_at: float) -> Summary:
+    name, factory = split_env(options.get("env"))
+    given = gather({**options, "env": name})
+    invocation = build(Invocation, given)
+    given["trust"] = invocation.trust
+    folder = _named_folder(invocation)
+    with contextlib.ExitStack() as stack:
+        if folder and invocation.resume:
+            if folder.last.exists():
+                stack.enter_context(folder.claimed(fresh=False))
+            origin = _resumed(given, folder)
+        else:
+            origin = _fresh(given)
+        job, agent = _plan(origin, factory, folder or RunFolder(Path("runs")), started_at)
+        if not origin.resumed:
+            job = dataclasses.replace(job, folder=folder or new_folder(job.tasks[0].name))
+            stack.enter_context(job.folder.claimed(fresh=True))
+        supervisor = Supervisor(job, agent, origin.model if origin.resumed else None)
+        with Display(invocation.quiet) as display:
+            display.say(_opening(job, agent, origin))
+            summary = supervisor.run(display, origin.best)
+        display.say(_closing(summary))
+    return summary
+
+
+def _named_folder(invocation: Invocation) -> RunFolder | None:
+    paths = [Path(name).expanduser() for name in (invocation.resume, invocation.run_dir) if name]
+    if len({path.resolve() for path in paths}) > 1:
+        raise UsageError("--resume goes on in the run's own folder; to branch off, use --load")
+    return RunFolder(paths[0]) if paths else None
+
+
+def _resumed(given: dict[str, Any], folder: RunFolder) -> Origin:
+    last, best = read_run(folder)
+    plugins = itertools.chain(*last.blueprint.settings.plugins().values())
+    require_consent([*plugins, *encoders_named(last.blueprint)], given)
+    return Origin(resumed_settings(given, last, best), last, resumed=True, best=best)
+
+
+def _fresh(given: dict[str, Any]) -> Origin:
+    load = build(RunSettings, given).load
+    if not load:
+        return Origin(resolve(given))
+    model = open_model(load)
+    saved = model.blueprint.settings
+    # The network comes with its weights. So does the task, unless another is named.
+    inherited = dataclasses.asdict(saved.network)
+    needed = encoders_named(model.blueprint)
+    if "env" not in given:
+        inherited |= dataclasses.asdict(saved.task) | {"backend": "auto"}
+        needed += [*saved.plugins()["env"], *saved.plugins()["wrappers"]]
+    require_consent(needed, given)
+    return Origin(resolve(given, inherited), model)
+
+
+def _plan(
+    origin: Origin, factory: Factory | None, folder: RunFolder, started_at: float
+) -> tuple[Job, Agent]:
+    settings = machine.with_worker_counts(origin.settings)
+    tasks = _open_tasks(settings, factory)
+    blueprint = Blueprint(settings, tasks[0].spaces)
+    if origin.model and (difference := origin.model.blueprint.spaces.difference(blueprint.spaces)):
+        raise UsageError(f"the saved model does not fit {tasks[0].name}: its {difference}")
+    posts = machine.assign_posts(settings, tasks)
+
+    free = machine.free_memory()
+    agent = new_agent(
+        blueprint,
+        derived_seed(settings.run.seed, Stream.WEIGHTS),
+        free // 40,  # a weight has at least ten copies of four bytes
+        lambda count: (
+            f"this network needs at least {40 * count:,} bytes of memory and {free:,} are free; "
+            "lower --hidden-size"
+        ),
+    )
+    if origin.model:
+        load_weights(agent, origin.model.weights, "the saved model does not match these settings")
+    machine.check_resources(settings, agent, posts, folder.path)
+
+    job = Job(
+        build_algorithm(blueprint),
+        tasks,
+        posts,
+        folder,
+        cores=1 if settings.machine.debug else machine.usable_cores(),
+        started_at=started_at,
+        earlier_seconds=origin.model.record["seconds"] if origin.model and origin.resumed else 0.0,
+    )
+    if settings.run.stop_when_solved and job.target is None:
+        raise UsageError(f"{tasks[0].name} has no threshold for solved; give --target-return")
+    if not settings.machine.debug:
+        pickle_job(job)
+    return job, agent
+
+
+def _open_tasks(settings: Settings, factory: Factory | None) -> tuple[Task, ...]:
+    first = open_task(settings.task, factory)
+    if not settings.choice.env2:
+        return (first,)
+    second = open_task(dataclasses.replace(settings.task, env=settings.choice.env2, env_kwargs={}))
+    if difference := second.spaces.difference(first.spaces):
+        raise UsageError(f"--env2 {second.name} does not fit {first.name}: its {difference}")
+    return first, second
+
+
+def _opening(job: Job, agent: Agent, origin: Origin) -> str:
+    settings, lines = job.settings, []
+    for task in job.tasks:
+        posts = [post for post in job.posts if post.task is task]
+        devices = ", ".join(dict.fromkeys(post.device for post in posts))
+        lines.append(
+            f"{task.name} on {posts[0].backend}: {len(posts)} x "
+            f"{settings.machine.envs_per_worker} environments ({devices})"
+        )
+    weights = sum(p.numel() for p in agent.parameters() if p.requires_grad)
+    memory = "with" if settings.network.lstm else "without"
+    verb = "Resuming" if origin.resumed else "Training"
+    lines.append(
+        f"{verb} {settings.algo} {memory} an LSTM ({weights:,} weights) in {job.folder.path}"
+    )
+    return "\n".join(lines)
+
+
+def _closing(summary: Summary) -> str:
+    reason = {
+        "solved": "Solved",
+        "total_steps": "Reached --total-steps",
+        "max_time": "Reached --max-time",
+    }.get(summary.stop_reason, "Stopped and saved")
+    text = f"{reason} after {summary.steps:,} steps and {summary.seconds:.0f} s."
+    if summary.best_mean_return is not None:
+        text += f" Best test return {summary.best_mean_return:.1f}"
+        confirmed = summary.confirmed_return
+        text += "." if confirmed is None else f", and {confirmed:.1f} on unseen seeds."
+    return text

@@ -1,0 +1,33 @@
+"""All that it takes to build an agent, as plain data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from a3c.settings import Settings
+from a3c.spaces import Spaces
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    settings: Settings
+    spaces: Spaces
+    bases: tuple[Self, ...] = ()  # of a choice network
+
+    def family(self) -> Iterator[Self]:
+        """This blueprint and those of all the models inside it."""
+        yield self
+        for basis in self.bases:
+            yield from basis.family()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "settings": self.settings.values(),
+            "spaces": self.spaces.to_json(),
+            "bases": [basis.to_json() for basis in self.bases],
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        bases = tuple(map(cls.from_json, data["bases"]))
+        return cls(Settings.from_values(data["settings"]), Spaces.from_json(data["spaces"]), bases)

@@ -1,0 +1,109 @@
+"""Flags from the settings dataclasses.
+
+tyro lays out the help and splits the line. Values stay text, and flags that were not typed stay
+out, so that flags, config files and Python keywords all take one road from there.
+"""
+
+import contextlib
+import dataclasses
+import io
+import re
+import sys
+import typing
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+from a3c.errors import UsageError, did_you_mean
+from a3c.settings.fields import flag
+from a3c.settings.resolve import ALIASES
+
+Field = tuple[str, Any, Any]  # as dataclasses.make_dataclass takes it
+
+
+def mirror(group: type, notes: Mapping[str, str] | None = None) -> list[Field]:
+    """A flag for each of a group's settings. `notes` replaces what is said of their defaults."""
+    return [_flag(field, (notes or {}).get(field.name)) for field in dataclasses.fields(group)]
+
+
+def positional(name: str, metavar: str, help: str) -> Field:
+    info = tyro.conf.arg(metavar=metavar, help=help, help_behavior_hint="")
+    return name, Annotated[str | None, tyro.conf.Positional, info], None
+
+
+def parse(
+    command: str, description: str, groups: Mapping[str, Iterable[Field]], arguments: Sequence[str]
+) -> dict[str, Any]:
+    """The flags that were typed, by the names of their settings."""
+    classes = {name: _dataclass(name, fields) for name, fields in groups.items()}
+    root = _dataclass("options", [(name, cls, cls()) for name, cls in classes.items()])
+    program = Path(sys.argv[0]).name.replace("__main__.py", "a3c")
+    try:
+        with contextlib.redirect_stderr(io.StringIO()) as complaint:
+            parsed, unknown = tyro.cli(
+                root,
+                prog=f"{program} {command}".strip(),
+                description=description,
+                args=arguments,
+                return_unknown_args=True,
+                config=(tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone),
+            )
+    except SystemExit as stop:
+        if not stop.code:  # --help
+            raise
+        raise UsageError(_unboxed(complaint.getvalue())) from None
+    values = {k: v for group in dataclasses.asdict(parsed).values() for k, v in group.items()}
+    if unknown:
+        word = unknown[0].partition("=")[0]
+        kind = "unknown flag" if word.startswith("-") else "unexpected argument"
+        raise UsageError(f"{kind} {word:.80}{did_you_mean(word, map(flag, values))}")
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def default_text(default: Any) -> str:
+    if isinstance(default, bool):
+        return "on" if default else "off"
+    if isinstance(default, tuple):
+        return " ".join(map(str, default))
+    return (
+        "" if default in (None, {}) else f"{default:g}" if type(default) is float else str(default)
+    )
+
+
+def _flag(field: dataclasses.Field, note: str | None) -> Field:
+    assert callable(field.default_factory)
+    default, kinds = field.default_factory(), list(_kinds(field.type))
+    choices = [kind for kind in kinds if isinstance(kind, str)]
+    metavar = field.metadata["metavar"] or "|".join(choices) or ("N" if int in kinds else "X")
+    kind: Any = str
+    if bool in kinds:
+        kind, metavar = bool, None
+    elif tuple in kinds or dict in kinds:
+        kind, metavar = tuple[str, ...], f"{metavar} ..."
+    text = default_text(default)
+    info = tyro.conf.arg(
+        metavar=metavar,
+        help=field.metadata["help"],
+        help_behavior_hint=note if note is not None else text and f"(default: {text})",
+        aliases=[flag(alias) for alias, name in ALIASES.items() if name == field.name] or None,
+    )
+    return field.name, Annotated[kind | None, info], None
+
+
+def _kinds(annotation: Any) -> Iterable[Any]:
+    """Every type and literal value inside an annotation."""
+    yield typing.get_origin(annotation) or annotation
+    for argument in typing.get_args(annotation):
+        yield from _kinds(argument)
+
+
+def _dataclass(name: str, fields: Iterable[Field]) -> Any:
+    return dataclasses.make_dataclass(name, list(fields), frozen=True, namespace={"__doc__": " "})
+
+
+def _unboxed(message: str) -> str:
+    """The first paragraph of one of tyro's framed errors."""
+    plain = re.sub(r"\x1b\[[\d;]*m", "", message).partition("\n")[2]
+    return " ".join(re.sub(r"[│|]", " ", re.split(r"──|---|For full", plain)[0]).split())

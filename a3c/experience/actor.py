@@ -1,0 +1,91 @@
+"""The one loop that steps environments, for training and for evaluation."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from a3c.errors import RunFailed
+from a3c.experience.batch import Batch, Outcome
+from a3c.networks.agent import Agent, Decision, Tensors
+from a3c.networks.memory import Memory
+from a3c.spaces import Spaces
+from a3c.spaces.observations import Arrays
+
+LARGEST = 1e18  # anything larger overflows float32 when squared, and is treated like a NaN
+
+
+class Step(NamedTuple):
+    """What one action in each of B environments led to. The arrays are [B]."""
+
+    decision: Decision
+    rewards: np.ndarray
+    terminated: np.ndarray
+    ended: np.ndarray  # terminated or truncated
+    filler: np.ndarray  # this step only began a new episode
+    faulty: np.ndarray  # a reward or an observation at either end of it was not a usable number
+
+
+class Actor:
+    """An agent playing a batch of environments. Call it under `torch.inference_mode`."""
+
+    def __init__(self, batch: Batch, spaces: Spaces, agent: Agent, explore: bool) -> None:
+        self.batch, self.spaces, self.agent, self.explore = batch, spaces, agent, explore
+        self.device = next(agent.parameters()).device
+        self.memory = Memory()
+        self.simulator_seconds = 0.0
+        outcome = batch.reset()
+        self._ended = self._none = np.zeros(len(outcome.rewards), bool)
+        self._take_in(outcome)
+
+    def step(self, idle: np.ndarray | None = None) -> Step:
+        decision = self.agent.act(self.percept, self.memory, self.explore)
+        actions = self.spaces.actions.decode(to_arrays(decision.action))
+        began = time.perf_counter()
+        outcome = self.batch.step(actions, idle)
+        self.simulator_seconds += time.perf_counter() - began
+
+        filler, self._ended = self._ended, outcome.terminated | outcome.truncated
+        if filler.any():
+            self.memory.forget(torch.from_numpy(filler.nonzero()[0]).to(self.device))
+        blind = self._blind
+        self._take_in(outcome)
+        rewards, faulty = self._cleaned(outcome.rewards)
+        if not (blind is self._blind is self._none):
+            faulty = faulty | blind | self._blind
+        return Step(decision, rewards, outcome.terminated, self._ended, filler, faulty)
+
+    def _take_in(self, outcome: Outcome) -> None:
+        arrays = self.spaces.observations.encode(outcome.observations)
+        self._blind = self._none
+        for name, values in arrays.items():
+            if values.size and values.dtype.kind == "f":
+                arrays[name], bad = self._cleaned(values)
+                if bad is not self._none:
+                    self._blind = self._blind | bad
+        if outcome.masks is not None:
+            arrays["mask"] = self.spaces.actions.encode_masks(outcome.masks)
+        self.labels = outcome.labels
+        self.percept = self.agent.perceive(to_tensors(arrays, self.device), self.memory)
+
+    def _cleaned(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`values` [B, ...] with zero for what is unusable, and the rows that had any."""
+        if np.abs(values).max() < LARGEST:
+            return values, self._none
+        usable = np.abs(values) < LARGEST
+        return np.where(usable, values, 0), ~usable.reshape(len(values), -1).all(1)
+
+
+def to_tensors(arrays: Arrays, device: torch.device) -> Tensors:
+    if device.type == "cpu":
+        return {name: torch.from_numpy(values) for name, values in arrays.items()}
+    return {name: torch.from_numpy(values).to(device) for name, values in arrays.items()}
+
+
+def to_arrays(action: Tensors) -> Arrays:
+    """An agent's action on the host, checked: simulators take a NaN without complaint."""
+    arrays = {name: tensor.cpu().numpy() for name, tensor in action.items()}
+    if "continuous" in arrays and not np.isfinite(arrays["continuous"]).all():
+        raise RunFailed("the policy gave an action that is not finite")
+    return arrays

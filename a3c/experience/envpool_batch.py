@@ -1,0 +1,72 @@
+"""EnvPool's C++ versions of Gymnasium's tasks."""
+
+import importlib.util
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from a3c.experience.batch import Outcome, Pulse
+from a3c.experience.task import Task
+
+# The tasks that a parity test compares with Gymnasium's. Ant and the humanoids differ.
+MATCHING = frozenset(
+    {
+        "Acrobot-v1",
+        "BipedalWalker-v3",
+        "BipedalWalkerHardcore-v3",
+        "CartPole-v1",
+        "HalfCheetah-v5",
+        "Hopper-v5",
+        "InvertedDoublePendulum-v5",
+        "InvertedPendulum-v5",
+        "LunarLander-v3",
+        "LunarLanderContinuous-v3",
+        "MountainCar-v0",
+        "MountainCarContinuous-v0",
+        "Pendulum-v1",
+        "Swimmer-v5",
+        "Walker2d-v5",
+    }
+)
+
+
+def obstacle(task: Task) -> str | None:
+    """Why EnvPool cannot stand in for Gymnasium on this task, if it cannot."""
+    source, settings = task.source, task.settings
+    stock = isinstance(source, EnvSpec) and str(source.entry_point).startswith("gymnasium.envs.")
+    if not stock or task.name not in MATCHING:
+        return f"it is not known to match Gymnasium on {task.name}"
+    if settings.env_kwargs or settings.wrappers or settings.action_repeat > 1:
+        return "it takes no --env-kwargs, --wrappers or --action-repeat"
+    if importlib.util.find_spec("envpool") is None:
+        return 'it is not installed; in the project\'s folder, run pip install ".[envpool]"'
+    return None
+
+
+class EnvPoolBatch:
+    def __init__(self, task: Task, size: int, seed: int, pulse: Pulse) -> None:
+        import envpool  # an extra, and half a second to import
+
+        self._pulse = pulse
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about the bounds of its spaces, which we do not read
+            self._pool: Any = envpool.make_gymnasium(
+                task.name,
+                num_envs=size,
+                num_threads=1,
+                seed=seed,
+                max_episode_steps=task.time_limit,
+            )
+
+    def reset(self) -> Outcome:
+        return Outcome.at_start(self._pool.reset()[0])
+
+    def step(self, actions: Sequence[Any] | np.ndarray, idle: np.ndarray | None = None) -> Outcome:
+        self._pulse()
+        return Outcome(*self._pool.step(actions)[:4])
+
+    def close(self) -> None:
+        del self._pool  # its `close` leaves its thread running; its destructor does not

@@ -1,0 +1,85 @@
+"""A stretch of experience, as learners read it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from a3c.experience.actor import Actor
+from a3c.networks.agent import Tensors
+from a3c.networks.memory import Memory
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """T steps of B environments, time-major. Flags and rewards stay on the host, as arrays.
+
+    An episode's final observation is an ordinary row, from which a filler step leads to the next
+    episode. `valid` keeps that step out of every loss, so a time limit bootstraps like any other
+    step, memory included.
+    """
+
+    percepts: Tensors  # [T+1, B, ...]
+    memory: Memory  # before the first row
+    samples: Tensors  # [T, B, ...]
+    rewards: np.ndarray  # [T, B], the task's own
+    terminated: np.ndarray  # [T, B] bool
+    ended: np.ndarray  # [T, B] bool
+    filler: np.ndarray  # [T, B] bool
+    valid: np.ndarray  # [T, B] bool: neither filler nor spoilt by a NaN
+    labels: np.ndarray | None = None  # [T, B] int64, negative where there is none
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        """`values` on the percepts' device, floats as float32."""
+        dtype = torch.float32 if values.dtype.kind == "f" else None
+        return torch.as_tensor(values, dtype=dtype, device=self.percepts["vector"].device)
+
+    def unrolling_memory(self) -> Memory:
+        """The memory to unroll all T+1 rows with."""
+        return self.memory.copy(np.concatenate([np.zeros_like(self.filler[:1]), self.filler]))
+
+    def select(self, environments: np.ndarray) -> Self:  # int64 [K]
+        index = self.tensor(environments)
+        flags = (self.rewards, self.terminated, self.ended, self.filler, self.valid)
+        rewards, terminated, ended, filler, valid = (values[:, environments] for values in flags)
+        return type(self)(
+            {name: tensor.index_select(1, index) for name, tensor in self.percepts.items()},
+            self.memory.select(index),
+            {name: tensor.index_select(1, index) for name, tensor in self.samples.items()},
+            rewards,
+            terminated,
+            ended,
+            filler,
+            valid,
+            None if self.labels is None else self.labels[:, environments],
+        )
+
+
+def collect(actor: Actor, length: int) -> Rollout:
+    memory = actor.memory.copy()
+    percepts, labels, steps = [actor.percept], [], []
+    with torch.inference_mode():
+        for _ in range(length):
+            labels.append(actor.labels)
+            steps.append(actor.step())
+            percepts.append(actor.percept)
+    decisions, *columns = zip(*steps, strict=True)
+    rewards, terminated, ended, filler, faulty = map(np.array, columns)
+    return Rollout(
+        _stack(percepts),
+        memory,
+        _stack([decision.sample for decision in decisions]),
+        rewards,
+        terminated,
+        ended,
+        filler,
+        valid=~(filler | faulty),
+        labels=None if actor.labels is None else np.array(labels),
+    )
+
+
+def _stack(rows: Sequence[Tensors]) -> Tensors:
+    return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}

@@ -1,0 +1,1 @@
+"""Agents and the parts that they are built from."""

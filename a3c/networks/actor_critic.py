@@ -1,0 +1,131 @@
+"""The agent of the policy-gradient methods."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from a3c.errors import UsageError, did_you_mean
+from a3c.networks.agent import Agent, Decision, Tensors
+from a3c.networks.encoders import CONVOLUTIONS, Inputs, build_encoder
+from a3c.networks.layers import Dense, orthogonal
+from a3c.networks.memory import LSTM, FrameStack, Memory
+from a3c.networks.normalizer import Normalizer
+from a3c.networks.policy_head import PolicyHead, continuous_distribution
+from a3c.settings.groups import NetworkSettings
+from a3c.spaces import Spaces
+
+
+class Trunk(nn.Module):
+    """An encoder, then an LSTM with a skip connection round it, or else a dense layer."""
+
+    def __init__(self, settings: NetworkSettings, inputs: Inputs) -> None:
+        super().__init__()
+        self.width = settings.hidden_size or (256 if inputs.codec.images else 64)
+        self.encoder, features = build_encoder(settings.model, inputs, self.width)
+        ready = features == self.width and (settings.lstm or inputs.codec.images)
+        self.dense = None if ready else Dense(features, self.width)
+        self.lstm = LSTM(self.width, self.width) if settings.lstm else None
+
+    def forward(self, inputs: Tensors, memory: Memory) -> Tensor:  # [N, width]
+        features = self.encoder(inputs)
+        if self.dense:
+            features = self.dense(features)
+        return features + self.lstm(features, memory) if self.lstm else features
+
+
+class Critic(nn.Module):
+    """A linear value on a trunk of its own, or on the actor's."""
+
+    def __init__(self, width: int, trunk: nn.Module | None) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.linear = orthogonal(nn.Linear(width, 1), gain=1)
+
+    def forward(self, inputs: Tensors, features: Tensor, memory: Memory) -> Tensor:  # [N, 1]
+        return self.linear(self.trunk(inputs, memory) if self.trunk else features)
+
+
+class TowerCritic(nn.Sequential):
+    """Two layers of its own over the vector, which also see what the actor remembers.
+
+    No gradient goes back into the actor, where the value loss would crowd out the policy's.
+    """
+
+    def __init__(self, size: int, width: int) -> None:
+        value = orthogonal(nn.Linear(width, 1), gain=1)
+        super().__init__(Dense(size + width, width), Dense(width, width), value)
+
+    def forward(self, inputs: Tensors, features: Tensor, memory: Memory) -> Tensor:  # type: ignore[override]
+        return super().forward(torch.cat([inputs["vector"], features.detach()], -1))
+
+
+class ActorCritic(Agent):
+    def __init__(self, settings: NetworkSettings, spaces: Spaces, extra_inputs: int = 0) -> None:
+        """`extra_inputs` counts the numbers that a wrapping agent appends to a percept's vector."""
+        super().__init__()
+        known = ["auto", *CONVOLUTIONS]
+        if ":" not in settings.model and settings.model not in known:
+            raise UsageError(
+                f"--model should be module:Class or one of {', '.join(known)} "
+                f"(got {settings.model!r:.80}){did_you_mean(settings.model, known)}"
+            )
+        self.inputs = inputs = Inputs(spaces.observations, settings.stack_frames or 1, extra_inputs)
+        stacked = [name for name in inputs.shapes if inputs.frames > 1]
+        self.stacks = nn.ModuleDict({name: FrameStack(inputs.frames) for name in stacked})
+        standardise = settings.normalize_observations and not inputs.raw.all()
+        self.normalizer = Normalizer(inputs.raw) if standardise else None
+        self.return_statistics = Normalizer(np.zeros(1, bool))
+
+        trunk: Callable[[], Trunk] = lambda: Trunk(settings, inputs)  # noqa: E731
+        self.trunk = trunk()
+        width = self.trunk.width
+        continuous = continuous_distribution(spaces.actions.bounded, settings)
+        self.head = PolicyHead(width, spaces.actions, continuous)
+        self.separate_critic = settings.separate_critic
+        self.critic: nn.Module
+        if settings.separate_critic:
+            self.critic = Critic(width, trunk())
+        elif settings.model == "auto" and not inputs.codec.images:
+            self.critic = TowerCritic(inputs.size, width)
+        else:
+            self.critic = Critic(width, None)
+
+    def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
+        stacked = {name: stack(observation[name], memory) for name, stack in self.stacks.items()}
+        return observation | stacked
+
+    def act(self, percept: Tensors, memory: Memory, explore: bool) -> Decision:
+        inputs = self._prepare(percept)
+        features = self.trunk(inputs, memory)
+        if explore and self.separate_critic:  # its memory must be ready at each rollout's start
+            self.critic(inputs, features, memory)
+        return self.head.decide(self.head(features, percept.get("mask")), explore)
+
+    def unroll(self, percepts: Tensors, memory: Memory) -> tuple[Tensors, Tensor]:
+        """For percepts [T, B, ...]: the head's parameters [T B, ...] and the values [T, B]."""
+        rows = {name: tensor.flatten(0, 1) for name, tensor in percepts.items()}
+        inputs = self._prepare(rows)
+        features = self.trunk(inputs, memory)
+        values = self.critic(inputs, features, memory).view(percepts["vector"].shape[:2])
+        return self.head(features, rows.get("mask")), values
+
+    def observe(self, percepts: Tensors, valid: np.ndarray) -> None:
+        """Add the `valid` [T, B] rows of a rollout's percepts to the running statistics."""
+        if self.normalizer:
+            self.normalizer.observe(percepts["vector"][:-1].cpu().numpy()[valid])
+
+    def _prepare(self, percept: Tensors) -> Tensors:
+        vector, normalizer = percept["vector"], self.normalizer
+        return self.inputs.prepare(percept, normalizer(vector) if normalizer else vector)
+
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        trained = super().parameter_groups()["main"]
+        if not self.separate_critic:
+            return {"main": trained}
+        critic = set(self.critic.parameters())
+        return {
+            "main": [p for p in trained if p not in critic],
+            "critic": [p for p in trained if p in critic],
+        }

@@ -1,0 +1,131 @@
+"""Distributions over actions. Each reads its parameters, [N, inputs], from a linear layer.
+
+They are written out because `torch.distributions` costs more per step than the network does.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+ILLEGAL = -1e9  # a finite logit, so that 0 log 0 stays 0
+
+
+class Assessment(NamedTuple):
+    """Each [N], summed over the dimensions of the action."""
+
+    log_probability: Tensor
+    entropy: Tensor
+    penalty: Tensor | float = 0.0  # to be added to the loss
+
+
+class Categorical(nn.Module):
+    """Independent choices among `sizes` values each."""
+
+    def __init__(self, sizes: Sequence[int]) -> None:
+        super().__init__()
+        self.sizes = list(sizes)
+        self.inputs = sum(sizes)
+
+    def grid(self, logits: Tensor) -> Tensor:  # [N, sum(sizes)] -> [N, choices, max(sizes)]
+        widest = max(self.sizes)
+        if widest * len(self.sizes) == self.inputs:
+            return logits.reshape(-1, len(self.sizes), widest)
+        parts = logits.split(self.sizes, -1)
+        pad = nn.functional.pad
+        return torch.stack([pad(p, (0, widest - p.shape[1]), value=ILLEGAL) for p in parts], 1)
+
+    def probabilities(self, logits: Tensor) -> Tensor:  # [N, sum(sizes)], in and out
+        return torch.cat([part.softmax(-1) for part in logits.split(self.sizes, -1)], -1)
+
+    def draw(self, logits: Tensor, explore: bool) -> Tensor:  # [N, choices]
+        grid = self.grid(logits)
+        if explore:  # the Gumbel-max trick; the floor keeps the noise finite
+            grid = grid - torch.rand_like(grid).clamp_(min=1e-12).log_().neg_().log_()
+        return grid.argmax(-1)
+
+    def assess(self, logits: Tensor, sample: Tensor) -> Assessment:
+        logs = self.grid(logits).log_softmax(-1)
+        chosen = logs.gather(-1, sample[..., None])
+        return Assessment(chosen.sum((1, 2)), -(logs.exp() * logs).sum((1, 2)))
+
+
+class Gaussian(nn.Module):
+    """A diagonal Gaussian with a learned spread. Samples are clipped only for the environment."""
+
+    OVERSHOOT_PENALTY = 0.01  # means past a bound all act alike, so nothing else brings them back
+
+    bounded: Tensor  # [width]
+
+    def __init__(self, bounded: Sequence[bool], initial_std: float, min_std: float) -> None:
+        super().__init__()
+        self.inputs = self.width = len(bounded)
+        self.min_std = min_std
+        self.log_std = nn.Parameter(torch.full((self.width,), math.log(initial_std - min_std)))
+        self.register_buffer("bounded", torch.tensor(bounded).float(), persistent=False)
+
+    def mean(self, parameters: Tensor) -> Tensor:
+        return parameters
+
+    def std(self, parameters: Tensor) -> Tensor:
+        return self.log_std.exp() + self.min_std
+
+    def draw(self, parameters: Tensor, explore: bool) -> Tensor:  # [N, width]
+        mean = self.mean(parameters)
+        return mean.addcmul(torch.randn_like(mean), self.std(parameters)) if explore else mean
+
+    def assess(self, parameters: Tensor, sample: Tensor) -> Assessment:
+        mean, std = self.mean(parameters), self.std(parameters)
+        log_scale = std.log().sum(-1) + self.width * 0.5 * math.log(2 * math.pi)
+        distance = ((sample - mean) / std).square().sum(-1)
+        overshoot = nn.functional.softshrink(mean, 1.0).square() @ self.bounded
+        return Assessment(
+            -0.5 * distance - log_scale,
+            (log_scale + 0.5 * self.width).expand_as(distance),
+            self.OVERSHOOT_PENALTY * overshoot,
+        )
+
+
+class StateGaussian(Gaussian):
+    """A Gaussian whose spread depends on the state."""
+
+    def __init__(self, bounded: Sequence[bool], initial_std: float, min_std: float) -> None:
+        super().__init__(bounded, initial_std, min_std)
+        self.inputs = 2 * self.width
+
+    def mean(self, parameters: Tensor) -> Tensor:
+        return parameters[:, : self.width]
+
+    def std(self, parameters: Tensor) -> Tensor:
+        return (self.log_std + parameters[:, self.width :]).clamp(-7, 2).exp() + self.min_std
+
+
+class Beta(nn.Module):
+    """Beta distributions stretched over [-1, 1] (Chou, Maturana and Scherer, ICML 2017)."""
+
+    EDGE = 1e-6  # the log-density is infinite at the bounds themselves
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.inputs = 2 * width
+
+    def shapes(self, parameters: Tensor) -> tuple[Tensor, ...]:
+        """Alpha and beta, less one. Both are positive, so there is a single mode."""
+        return (nn.functional.softplus(parameters) + 1e-6).chunk(2, -1)
+
+    def draw(self, parameters: Tensor, explore: bool) -> Tensor:  # [N, width]
+        up, down = self.shapes(parameters)
+        if explore:  # X / (X + Y) is Beta for Gamma variates X and Y
+            up, down = torch._standard_gamma(up + 1), torch._standard_gamma(down + 1)
+        return (up - down) / (up + down)
+
+    def assess(self, parameters: Tensor, sample: Tensor) -> Assessment:
+        up, down = self.shapes(parameters)
+        beta = torch.distributions.Beta(up + 1, down + 1, validate_args=False)
+        unit = ((sample + 1) / 2).clamp(self.EDGE, 1 - self.EDGE)
+        stretch = math.log(2)
+        return Assessment(
+            (beta.log_prob(unit) - stretch).sum(-1), (beta.entropy() + stretch).sum(-1)
+        )

@@ -1,0 +1,120 @@
+"""From a percept's vector and images to one row of features."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from a3c.errors import UsageError, one_line
+from a3c.networks.agent import Tensors
+from a3c.networks.layers import Dense, orthogonal
+from a3c.plugins import import_object
+from a3c.spaces.observations import ObservationCodec
+
+# Channels, kernel and stride of each convolution.
+CONVOLUTIONS = {
+    "a3c2016": ((16, 8, 4), (32, 4, 2)),  # Mnih et al., arXiv 1602.01783
+    "nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),  # Mnih et al., Nature 518, 2015
+}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The layout of a percept: `frames` observations side by side, then `extra` numbers."""
+
+    codec: ObservationCodec
+    frames: int = 1
+    extra: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.frames * self.codec.size + self.extra
+
+    @property
+    def raw(self) -> np.ndarray:  # [size] bool
+        """The columns that are of unit scale already."""
+        return np.concatenate([np.tile(self.codec.one_hot, self.frames), np.ones(self.extra, bool)])
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """What an encoder is given for one row: "vector" [size] and "image0"... [C, H, W]."""
+        shapes: dict[str, tuple[int, ...]] = {"vector": (self.size,)} if self.size else {}
+        for name, image in self.codec.images.items():
+            height, width, channels = image.shape
+            shapes[name] = (channels * self.frames, height, width)
+        return shapes
+
+    def prepare(self, percept: Tensors, vector: Tensor) -> Tensors:
+        """An encoder's inputs: the standardised vector, and the images as scaled floats."""
+        inputs = {"vector": vector} if vector.shape[1] else {}
+        for name, image in self.codec.images.items():
+            inputs[name] = percept[name].permute(0, 3, 1, 2) * image.scale
+        return inputs
+
+
+class Convolutions(nn.Sequential):
+    @classmethod
+    def named(cls, name: str, shape: tuple[int, ...], outputs: int) -> Self:
+        channels, height, width = shape
+        layers: list[nn.Module] = []
+        for filters, kernel, stride in CONVOLUTIONS[name]:
+            if min(height, width) < kernel:
+                raise UsageError(f"images of {shape[1:]} are too small for --model {name}")
+            layers += [orthogonal(nn.Conv2d(channels, filters, kernel, stride)), nn.ReLU(True)]
+            channels = filters
+            height, width = ((side - kernel) // stride + 1 for side in (height, width))
+        dense = orthogonal(nn.Linear(channels * height * width, outputs))
+        return cls(*layers, nn.Flatten(), dense, nn.ReLU(True))
+
+
+class Encoder(nn.Module):
+    """A dense layer for the vector and convolutions for each image, side by side."""
+
+    def __init__(self, shapes: dict[str, tuple[int, ...]], width: int, convolutions: str) -> None:
+        super().__init__()
+        self.branches = nn.ModuleDict()
+        for name, shape in shapes.items():
+            self.branches[name] = (
+                Dense(shape[0], width)
+                if name == "vector"
+                else Convolutions.named(convolutions, shape, width)
+            )
+
+    def forward(self, inputs: Tensors) -> Tensor:
+        features = [branch(inputs[name]) for name, branch in self.branches.items()]
+        return torch.cat(features, -1) if len(features) > 1 else features[0]
+
+
+def build_encoder(model: str, inputs: Inputs, width: int) -> tuple[nn.Module, int]:
+    """The encoder that `--model` names, and the number of its features."""
+    shapes = inputs.shapes
+    if ":" in model:
+        return _users_encoder(model, shapes)
+    if model != "auto" and not inputs.codec.images:
+        raise UsageError(f"--model {model} reads images, and this task has none")
+    return Encoder(shapes, width, "a3c2016" if model == "auto" else model), width * len(shapes)
+
+
+def _users_encoder(model: str, shapes: dict[str, tuple[int, ...]]) -> tuple[nn.Module, int]:
+    factory = import_object(model)
+    try:
+        encoder = factory(shapes)
+        with torch.no_grad():
+            features = encoder({name: torch.zeros(2, *shape) for name, shape in shapes.items()})
+        rows, width = features.shape
+    except Exception as error:
+        raise UsageError(
+            f"--model {model} should be built from {shapes} and map a dict of such batches to "
+            f"[rows, features]: {one_line(error)}"
+        ) from error
+    if rows != 2:
+        raise UsageError(f"--model {model} gave {rows} rows of features for 2 rows of input")
+    for module in encoder.modules():
+        if isinstance(module, nn.modules.batchnorm._BatchNorm | nn.modules.dropout._DropoutNd):
+            raise UsageError(
+                f"--model {model} has a {type(module).__name__}, which would make the policy that "
+                "learns differ from the one that acted; use LayerNorm or GroupNorm"
+            )
+    return encoder, width

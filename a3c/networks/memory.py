@@ -1,0 +1,119 @@
+"""What networks carry from one step of an episode to the next.
+
+Networks read flat batches of rows. For one step those are B environments; for a rollout they are
+T x B, time-major. Only the parts here know the difference, so a network is written once.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+@dataclass
+class Pieces:
+    """A rollout cut wherever an episode starts, and laid out as a padded batch of sequences.
+
+    The fused LSTM is several times faster than a loop over steps, but cannot reset mid-sequence.
+    The first B pieces go on from the state at the rollout's start, and the rest begin blank.
+    """
+
+    first: np.ndarray  # [T, B] bool: rows that begin an episode
+
+    @cached_property
+    def layout(self) -> tuple[int, int, Tensor] | None:
+        """The padded length, the number of pieces and each row's place; None if there is no cut."""
+        steps, batch = self.first.shape
+        cuts = self.first.copy()
+        cuts[0] = False
+        count = int(cuts.sum())
+        if not count:
+            return None
+        piece = np.zeros((steps, batch), np.int64)
+        piece[0] = np.arange(batch)
+        piece[cuts] = batch + np.arange(count)
+        piece = np.maximum.accumulate(piece)
+        time = np.arange(steps)[:, None]
+        time = time - np.maximum.accumulate(time * cuts)
+        # The kernel is prepared anew for each shape that it meets, so keep the shapes few.
+        length = min(steps, _round_up(int(time.max()) + 1))
+        width = batch + _round_up(count)
+        return length, width, torch.from_numpy((time * width + piece).ravel())
+
+
+def _round_up(count: int) -> int:
+    unit = max(4, 1 << max(0, count.bit_length() - 3))
+    return -(-count // unit) * unit
+
+
+@dataclass
+class Memory:
+    """The state of each recurrent part, as tensors [B, ...]. All zeros is an episode's start."""
+
+    slots: dict[nn.Module, tuple[Tensor, ...]] = field(default_factory=dict)
+    pieces: Pieces | None = None  # set for an unroll
+
+    def read(self, part: nn.Module, like: Tensor, *shapes: tuple[int, ...]) -> tuple[Tensor, ...]:
+        """A part's state, blank if it has none yet. `like` gives the rows, type and device."""
+        if part in self.slots:
+            return self.slots[part]
+        batch = len(like) if self.pieces is None else self.pieces.first.shape[1]
+        return tuple(like.new_zeros(batch, *shape) for shape in shapes)
+
+    def forget(self, environments: Tensor) -> None:  # int64 [K]
+        for part, state in self.slots.items():
+            self.slots[part] = tuple(tensor.index_fill(0, environments, 0) for tensor in state)
+
+    def select(self, environments: Tensor) -> Self:  # int64 [K]
+        slots = self.slots.items()
+        return type(self)({part: tuple(t[environments] for t in state) for part, state in slots})
+
+    def copy(self, first: np.ndarray | None = None) -> Self:
+        """A copy, which shares tensors since none is written in place. With `first`, to unroll."""
+        return type(self)(dict(self.slots), None if first is None else Pieces(first))
+
+
+class LSTM(nn.LSTMCell):
+    def forward(self, inputs: Tensor, memory: Memory) -> Tensor:  # type: ignore[override]
+        """[N, input_size] -> [N, hidden_size]. A step advances `memory`; an unroll does not."""
+        size = (self.hidden_size,)
+        state = memory.read(self, inputs, size, size)
+        weights = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
+        if memory.pieces is None:
+            state = memory.slots[self] = torch.lstm_cell(inputs, state, *weights)
+            return state[0]
+
+        length, width = memory.pieces.first.shape
+        places = None
+        if memory.pieces.layout:
+            length, width, places = memory.pieces.layout
+            places = places.to(inputs.device)
+            inputs = inputs.new_zeros(length * width, self.input_size).index_copy(0, places, inputs)
+        state = tuple(nn.functional.pad(s, (0, 0, 0, width - len(s)))[None] for s in state)
+        sequences = inputs.view(length, width, -1)
+        # The flags: biases, one layer, no dropout, training (cuDNN's backward needs it), one way.
+        outputs = torch.lstm(sequences, state, weights, True, 1, 0.0, True, False, False)[0]
+        outputs = outputs.flatten(0, 1)
+        return outputs if places is None else outputs.index_select(0, places)
+
+
+class FrameStack(nn.Module):
+    """Joins the last few observations along their last axis, oldest first.
+
+    An episode starts with copies of its first observation.
+    """
+
+    def __init__(self, frames: int) -> None:
+        super().__init__()
+        self.frames = frames
+
+    def forward(self, newest: Tensor, memory: Memory) -> Tensor:  # [B, ..., D] -> [B, ..., k D]
+        repeated = newest.tile(self.frames)
+        stack, started = memory.read(self, newest, repeated.shape[1:], (1,) * (newest.ndim - 1))
+        shifted = torch.cat([stack[..., newest.shape[-1] :], newest], -1)
+        stack = torch.where(started != 0, shifted, repeated)
+        memory.slots[self] = stack, torch.ones_like(started)
+        return stack

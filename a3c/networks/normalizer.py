@@ -1,0 +1,43 @@
+"""Standardising by running statistics."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from a3c.maths.moments import moments_of, pooled
+
+LIMIT = 10.0  # in standard deviations
+
+
+class Normalizer(nn.Module):
+    """Standardises [N, D] inputs. Columns marked `raw` pass unchanged.
+
+    `observe` only gathers samples. They take effect when the store has pooled them with the other
+    workers' and called `adopt`, so that the mapping stays fixed within a rollout.
+    """
+
+    moments: Tensor  # [3, D] float64
+    scale: Tensor  # [D]
+    mean: Tensor  # [D]
+
+    def __init__(self, raw: np.ndarray) -> None:  # [D] bool
+        super().__init__()
+        self.raw = raw
+        self.pending = np.zeros((3, len(raw)))
+        self.register_buffer("moments", torch.zeros(3, len(raw), dtype=torch.float64))
+        self.register_buffer("scale", torch.ones(len(raw)))
+        self.register_buffer("mean", torch.zeros(len(raw)))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return (inputs - self.mean).mul_(self.scale).clamp_(-LIMIT, LIMIT)
+
+    def observe(self, samples: np.ndarray) -> None:  # [N, D]
+        fresh = moments_of(samples)
+        self.pending = pooled(np.array([self.pending, fresh])) if self.pending.any() else fresh
+
+    def adopt(self, moments: np.ndarray) -> None:  # [3, D]
+        count, mean, variance = moments
+        raw = self.raw | (count == 0)
+        self.moments.copy_(torch.from_numpy(moments))
+        self.mean.copy_(torch.from_numpy(np.where(raw, 0, mean)))
+        self.scale.copy_(torch.from_numpy(np.where(raw, 1, (variance + 1e-8) ** -0.5)))

@@ -1,0 +1,60 @@
+"""From a network's features to actions of any space."""
+
+from torch import Tensor, nn
+
+from a3c.errors import UsageError
+from a3c.networks.agent import Decision, Tensors
+from a3c.networks.distributions import (
+    ILLEGAL,
+    Assessment,
+    Beta,
+    Categorical,
+    Gaussian,
+    StateGaussian,
+)
+from a3c.networks.layers import orthogonal
+from a3c.settings.groups import NetworkSettings
+from a3c.spaces.actions import ActionCodec
+
+Continuous = Gaussian | Beta
+
+
+def continuous_distribution(bounded: list[bool], settings: NetworkSettings) -> Continuous | None:
+    if not bounded:
+        return None
+    if settings.policy != "beta":
+        gaussian = Gaussian if settings.policy == "gaussian" else StateGaussian
+        return gaussian(bounded, settings.initial_std, settings.min_std)
+    if not all(bounded):
+        raise UsageError("--policy beta needs actions with both bounds; use --policy gaussian")
+    return Beta(len(bounded))
+
+
+class PolicyHead(nn.Module):
+    def __init__(self, features: int, actions: ActionCodec, continuous: Continuous | None) -> None:
+        super().__init__()
+        self.parts: dict[str, Categorical | Continuous] = {}
+        if actions.sizes:
+            self.parts["discrete"] = self.discrete = Categorical(actions.sizes)
+        if continuous:
+            self.parts["continuous"] = self.continuous = continuous
+        self.widths = [part.inputs for part in self.parts.values()]
+        # Small weights make the first policy nearly uniform.
+        self.linear = orthogonal(nn.Linear(features, sum(self.widths)), gain=0.01)
+
+    def forward(self, features: Tensor, mask: Tensor | None) -> Tensors:
+        """The parameters of each distribution, from features [N, F] and a mask [N, sum(sizes)]."""
+        outputs = self.linear(features)
+        pieces = outputs.split(self.widths, -1) if len(self.widths) > 1 else (outputs,)
+        parameters = dict(zip(self.parts, pieces, strict=True))
+        if mask is not None:
+            parameters["discrete"] = parameters["discrete"].where(mask, ILLEGAL)
+        return parameters
+
+    def decide(self, parameters: Tensors, explore: bool) -> Decision:
+        sample = {name: part.draw(parameters[name], explore) for name, part in self.parts.items()}
+        return Decision(sample, sample, parameters.get("discrete"))
+
+    def assess(self, parameters: Tensors, sample: Tensors) -> Assessment:
+        first, *rest = (p.assess(parameters[name], sample[name]) for name, p in self.parts.items())
+        return Assessment(*(sum(terms, own) for own, *terms in zip(first, *rest, strict=True)))

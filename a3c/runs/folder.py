@@ -1,0 +1,118 @@
+"""A run's folder: its files, its lock and safe writing."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from a3c.errors import UsageError
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def best(self) -> Path:
+        return self.path / "best.safetensors"
+
+    @property
+    def last(self) -> Path:
+        return self.path / "last.safetensors"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def update_lock(self) -> Path:
+        return self.path / ".update.lock"
+
+    @property
+    def _lock(self) -> Path:
+        return self.path / ".lock"
+
+    def log(self, role: str) -> Path:
+        return self.path / "logs" / f"{role}.log"
+
+    def in_use(self) -> bool:
+        if not self._lock.exists():
+            return False
+        try:
+            with FileLock(self._lock, timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    @contextmanager
+    def claimed(self, fresh: bool) -> Iterator[None]:
+        """Hold the folder for one run. The kernel frees the lock if its owner dies."""
+        lock = FileLock(self._lock, timeout=1)  # `in_use` holds it for an instant
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise UsageError(f"another run is using {self.path}") from None
+        except OSError as error:
+            raise UsageError(f"cannot use {self.path} for a run: {error.strerror}") from None
+        try:
+            for file in (self.last, self.best, self.config, self.metrics, self.summary):
+                if fresh and file.exists():
+                    raise UsageError(
+                        f"{self.path} already holds a run's {file.name}; go on with --resume, "
+                        "or choose another --run-dir"
+                    )
+            self.log("test").parent.mkdir(exist_ok=True)
+            yield
+        finally:
+            lock.release()
+
+
+def new_folder(env_id: str) -> RunFolder:
+    """Create runs/ID, or the first of runs/ID-2, runs/ID-3... that is free."""
+    name = re.sub(r"[^\w-]+", "-", env_id.rpartition(":")[2]).strip("-")[:100] or "run"
+    for number in itertools.count(1):
+        path = Path("runs", name if number == 1 else f"{name}-{number}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise UsageError(f"cannot create {path}: {error.strerror}; use --run-dir") from None
+        break
+    return RunFolder(path)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Whatever happens meanwhile, a power cut included, `path` is the old file or the new one."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

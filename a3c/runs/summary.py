@@ -1,0 +1,39 @@
+"""How a run ended."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+
+from a3c.runs.folder import RunFolder, write_atomically
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The contents of summary.json, and the result of `a3c.train`."""
+
+    run_dir: str
+    env: str
+    algo: str
+    backend: str
+    workers: int
+    stop_reason: str  # solved, total_steps, max_time, interrupted, terminated or failed
+    error: str | None
+    steps: int  # in the run's whole life, as are the other counts
+    episodes: int
+    updates: int
+    skipped_updates: int
+    dropped_steps: int
+    restarts: int
+    seconds: float  # from this command's start
+    total_seconds: float  # with those before a resume
+    first_update_seconds: float | None
+    steps_per_second: float  # while this command's workers ran
+    simulator_share: float
+    test_share: float  # the test process's evaluations, as a part of all the cores' time
+    best_mean_return: float | None
+    confirmed_return: float | None  # the best model's mean on unseen seeds, if that was measured
+    solved: bool
+
+    def write(self, folder: RunFolder) -> None:
+        text = json.dumps(dataclasses.asdict(self), indent=2) + "\n"
+        write_atomically(folder.summary, text.encode())

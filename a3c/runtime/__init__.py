@@ -1,0 +1,1 @@
+"""Processes, and how gradients reach the shared model."""

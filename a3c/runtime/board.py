@@ -1,0 +1,85 @@
+"""Counters and the stop signal, in shared memory.
+
+Every cell has one writer, so there is no lock that a killed process could be holding.
+"""
+
+from enum import IntEnum, auto
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+
+class Count(IntEnum):
+    STEPS = 0
+    EPISODES = auto()
+    UPDATES = auto()
+    SKIPPED_UPDATES = auto()
+    DROPPED_STEPS = auto()
+    SIMULATOR_MICROSECONDS = auto()
+    BUSY_MICROSECONDS = auto()
+    PULSES = auto()
+    CONFIRMING = auto()  # the test process's: 1 while it wants a core to itself
+    RESTARTS = auto()  # these two are the main process's
+    PHASE = auto()
+
+
+class Phase(IntEnum):
+    TRAINING = 0
+    STOPPING = auto()  # workers finish their rollouts and leave
+    FINISHING = auto()  # the test process scores the final weights and leaves
+
+
+LASTING = (
+    Count.STEPS,
+    Count.EPISODES,
+    Count.UPDATES,
+    Count.SKIPPED_UPDATES,
+    Count.DROPPED_STEPS,
+    Count.RESTARTS,
+)
+TESTER, MAIN = -2, -1  # rows; the workers' come first, and MAIN's has the counts before a resume
+
+
+class Board:
+    def __init__(self, workers: int, earlier: dict[str, int]) -> None:
+        # Rows are a multiple of a cache line long, so that writers do not slow each other.
+        self._tensor = torch.zeros(workers + 2, 16, dtype=torch.int64).share_memory_()
+        for count in LASTING:
+            self.rows[MAIN, count] = earlier.get(count.name.lower(), 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_tensor": self._tensor}  # `rows` would travel as a copy
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return self._tensor.numpy()
+
+    def total(self, count: Count) -> int:
+        return int(self.rows[:, count].sum())
+
+    def lasting(self) -> dict[str, int]:
+        """The totals that outlive a resume."""
+        return {count.name.lower(): self.total(count) for count in LASTING}
+
+    @property
+    def phase(self) -> Phase:
+        return Phase(self.rows[MAIN, Count.PHASE])
+
+    @phase.setter
+    def phase(self, phase: Phase) -> None:
+        self.rows[MAIN, Count.PHASE] = phase
+
+    def pulse(self, row: int) -> "Heartbeat":
+        return Heartbeat(self.rows[row].data)
+
+
+class Heartbeat:
+    """Tells the main process that work is getting done. Cheap enough for every step."""
+
+    def __init__(self, row: memoryview) -> None:
+        self._cell = row[Count.PULSES :]
+
+    def __call__(self) -> None:
+        self._cell[0] += 1

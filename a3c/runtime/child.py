@@ -1,0 +1,111 @@
+"""The life of a worker or test process."""
+
+import contextlib
+import ctypes
+import faulthandler
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+import traceback
+import warnings
+from multiprocessing.connection import Connection
+from typing import Any
+
+import torch
+from setproctitle import setproctitle
+
+from a3c.errors import RunFailed, UsageError, one_line
+from a3c.runs.logs import Row, append_line
+from a3c.runtime.board import TESTER, Board
+from a3c.runtime.job import Job, Send
+from a3c.runtime.store import Store
+from a3c.runtime.tester import Tester
+from a3c.runtime.worker import Worker
+
+DUMP_STACK = signal.SIGUSR1
+PR_SET_PDEATHSIG = 1
+
+
+def role_name(row: int) -> str:
+    return "test" if row == TESTER else f"worker-{row}"
+
+
+def build_role(row: int, job: Job, store: Store, board: Board, send: Send) -> Worker | Tester:
+    if row == TESTER:
+        return Tester(job, store, board, send)
+    return Worker(job, store, board, send, row)
+
+
+def child_main(row: int, pickled_job: bytes, store: Store, board: Board, pipe: Connection) -> None:
+    _leave_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us too; the parent acts on it
+    torch.set_num_threads(1)
+
+    def send(kind: str, content: Row) -> None:
+        pipe.send((kind, content))
+
+    log = None
+    try:
+        job: Job = pickle.loads(pickled_job)
+        setproctitle(f"a3c {role_name(row)} {job.folder.path}")
+        log = job.folder.log(role_name(row))
+        dumps = log.open("a")
+        faulthandler.enable(dumps)
+        faulthandler.register(DUMP_STACK, dumps)
+        if row != TESTER:
+            _settle(job, row)
+
+        def log_warning(message: Warning | str, *details: Any) -> None:
+            append_line(log, f"warning: {message}")
+
+        warnings.showwarning = log_warning  # type: ignore[assignment]
+        role = build_role(row, job, store, board, send)
+        send("ready", {})
+        pulse = board.pulse(row)
+        while role.work():
+            pulse()
+            if row == TESTER:
+                time.sleep(0.05)
+        send("done", {})
+        role.close()
+    except BaseException as error:
+        if log:
+            with contextlib.suppress(OSError):  # a full disk may be the very error
+                append_line(log, traceback.format_exc())
+        with contextlib.suppress(OSError):
+            fatal = isinstance(error, RunFailed | UsageError)
+            send("error", {"text": one_line(error), "fatal": fatal})
+        _exit(1)
+    _exit(0)
+
+
+def _exit(code: int) -> None:
+    """At once: the interpreter takes a quarter of a second to unload torch."""
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)
+
+
+def _settle(job: Job, rank: int) -> None:
+    post = job.posts[rank]
+    if post.core is not None:  # EnvPool's thread inherits this, and so shares the worker's cache
+        os.sched_setaffinity(0, {post.core})
+    if post.device != "cpu":
+        torch.cuda.set_device(post.device)
+
+
+def _leave_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    if sys.platform == "linux":  # works even while we are stopped or stuck in native code
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    def watch() -> None:  # covers a parent that died before the line above, and other systems
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

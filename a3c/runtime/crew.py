@@ -1,0 +1,218 @@
+"""Starting, watching and restarting a run's processes.
+
+Each child has a pipe of its own. A shared queue, event or lock could be held by one that dies.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+import time
+import types
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Protocol
+
+import cloudpickle
+import psutil
+import torch.multiprocessing
+
+from a3c.errors import RunFailed, UsageError, one_line
+from a3c.runs.logs import Row, append_line
+from a3c.runtime.board import MAIN, TESTER, Board, Count, Phase
+from a3c.runtime.child import DUMP_STACK, child_main, role_name
+from a3c.runtime.job import Job
+from a3c.runtime.store import Store
+
+TICK_SECONDS = 0.05
+START_SECONDS = 600  # building a simulator may take this long without a sign of life
+RESTART_WINDOW_SECONDS = 600
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+Receive = Callable[[str, str, Row], None]  # a role's name, a kind of message and its content
+
+
+class Crew(Protocol):
+    """The workers and the tester, as the supervisor sees them."""
+
+    def start(self) -> None: ...
+
+    def tick(self) -> None:
+        """Let a moment's work happen and pass on its messages. Raises if the run cannot go on."""
+
+    def alive(self) -> list[int]:
+        """The board rows of those still at work."""
+
+    def dismiss(self) -> None:
+        """End them all, now."""
+
+
+@dataclass
+class Child:
+    process: BaseProcess
+    pipe: Connection
+    restarted_at: list[float]
+    ready: bool = False
+    done: bool = False
+    error: Row = field(default_factory=dict)
+    pulses: int = -1
+    silent_seconds: float = 0.0
+    stalled: bool = False
+
+
+class ProcessCrew:
+    def __init__(self, job: Job, store: Store, board: Board, receive: Receive) -> None:
+        self.job, self.store, self.board, self.receive = job, store, board, receive
+        self.children: dict[int, Child] = {}
+        self._pickled_job = pickle_job(job)
+        self._ticked_at = time.monotonic()
+
+    def start(self) -> None:
+        for row in (*range(len(self.job.posts)), TESTER):
+            self._spawn(row, [])
+
+    def alive(self) -> list[int]:
+        return list(self.children)
+
+    def tick(self) -> None:
+        wait([child.pipe for child in self.children.values()], TICK_SECONDS)
+        now = time.monotonic()
+        # Time in which this process was itself suspended does not count against the others.
+        elapsed, self._ticked_at = min(now - self._ticked_at, 0.5), now
+        for row, child in list(self.children.items()):
+            ended = not child.process.is_alive()  # asked first, so that no last word is missed
+            self._read(row, child)
+            if ended:
+                self._bury(row, child)
+            else:
+                self._watch(row, child, elapsed)
+
+    def dismiss(self) -> None:
+        for child in self.children.values():
+            child.process.kill()
+        while self.children:
+            _release(self.children.popitem()[1])
+
+    def _spawn(self, row: int, restarted_at: list[float]) -> None:
+        context = torch.multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe(duplex=False)
+        arguments = row, self._pickled_job, self.store, self.board, theirs
+        # Not a daemon, because those may not have children and simulators sometimes do.
+        process = context.Process(target=child_main, args=arguments, name=role_name(row))
+        with _clean_start(), theirs:
+            process.start()
+            self.children[row] = Child(process, ours, restarted_at)
+
+    def _read(self, row: int, child: Child) -> None:
+        while child.pipe.poll():
+            try:
+                kind, content = child.pipe.recv()
+            except (EOFError, OSError):  # it is dying, perhaps in mid-message
+                child.process.join(TICK_SECONDS)
+                return
+            if kind == "ready":
+                child.ready = True
+            elif kind == "done":
+                child.done = True
+            elif kind == "error":
+                child.error = content
+            else:
+                self.receive(role_name(row), kind, content)
+
+    def _watch(self, row: int, child: Child, elapsed: float) -> None:
+        """Ask a process that has gone silent for its stack, and kill it a moment later."""
+        pulses = int(self.board.rows[row, Count.PULSES])
+        if pulses != child.pulses and not child.stalled:
+            child.pulses, child.silent_seconds = pulses, 0.0
+            return
+        child.silent_seconds += elapsed
+        timeout = self.job.settings.machine.stall_timeout
+        assert child.process.pid
+        if child.stalled:
+            if child.silent_seconds > 0.3:
+                child.process.kill()
+        elif child.silent_seconds > timeout and (
+            child.ready
+            or child.silent_seconds > START_SECONDS
+            or psutil.Process(child.process.pid).status() == psutil.STATUS_STOPPED
+        ):
+            child.stalled, child.silent_seconds = True, 0.0
+            append_line(self.job.folder.log(role_name(row)), "stalled; its stack follows")
+            os.kill(child.process.pid, DUMP_STACK)
+            os.kill(child.process.pid, signal.SIGCONT)
+
+    def _bury(self, row: int, child: Child) -> None:
+        code = child.process.exitcode or 0
+        _release(self.children.pop(row))
+        if child.done:
+            return
+        name, machine = role_name(row), self.job.settings.machine
+        log = self.job.folder.log(name)
+        if child.stalled:
+            cause = f"{name} stalled for {machine.stall_timeout:g} s (see --stall-timeout)"
+        elif child.error:
+            cause = f"{name} failed: {child.error['text']}"
+        elif code < 0:
+            cause = f"{name} was killed by {signal.Signals(-code).name}"
+        else:
+            cause = f"{name} exited with code {code}"
+        with contextlib.suppress(OSError):
+            append_line(log, cause)
+        # Another try would meet the same fault, if the first life of all could not even start.
+        unbuildable = not (child.ready or child.restarted_at or child.stalled) and code >= 0
+        if child.error.get("fatal") or unbuildable:
+            raise RunFailed(f"{cause} (see {log})")
+        if row != TESTER and self.board.phase != Phase.TRAINING:
+            self.receive(name, "warning", {"text": f"{cause} (see {log})"})
+            return
+        now = time.monotonic()
+        recent = [when for when in child.restarted_at if now - when < RESTART_WINDOW_SECONDS]
+        if len(recent) >= machine.max_restarts:
+            raise RunFailed(f"{cause}, after {len(recent)} restarts (see {log})")
+        self.receive(name, "warning", {"text": f"{cause}; restarting it (see {log})"})
+        self.board.rows[MAIN, Count.RESTARTS] += 1
+        self._spawn(row, [*recent, now])
+
+
+def pickle_job(job: Job) -> bytes:
+    """With cloudpickle, so that lambdas and a notebook's classes reach the children."""
+    try:
+        return cloudpickle.dumps(job)
+    except Exception as error:
+        raise UsageError(
+            f"the environment cannot be sent to the workers ({one_line(error)}); let its function "
+            "build all that it needs, or use --debug"
+        ) from error
+
+
+def _release(child: Child) -> None:
+    child.process.join()
+    child.process.close()
+    child.pipe.close()
+
+
+@contextlib.contextmanager
+def _clean_start() -> Iterator[None]:
+    """Children begin with one thread, deaf to Ctrl-C, and without running the user's script.
+
+    So a script needs no `if __name__ == "__main__"`.
+    """
+    resource_tracker.ensure_running()  # starting it would unblock the signal
+    variables = {name: os.environ.get(name) for name in THREAD_VARIABLES}
+    main = sys.modules["__main__"]
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+        for name, value in variables.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

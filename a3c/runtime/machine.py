@@ -1,0 +1,108 @@
+"""Fitting a run to the machine, and refusing one that cannot fit."""
+
+import math
+import os
+import resource
+import shutil
+import sys
+from pathlib import Path
+
+import loky
+import psutil
+import torch
+
+from a3c.errors import UsageError
+from a3c.experience.backends import choose_backend
+from a3c.experience.task import Task
+from a3c.networks.agent import Agent
+from a3c.networks.encoders import Inputs
+from a3c.runtime.job import Post
+from a3c.runtime.optimizers import moment_count
+from a3c.settings import Settings
+
+PROCESS_BYTES = 150 * 2**20  # the private part of a Python process with torch in it
+SHARED_MEMORY = Path("/dev/shm")
+CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def usable_cores() -> int:
+    """The smaller of this process's affinity and its container's quota."""
+    return loky.cpu_count()
+
+
+def with_worker_counts(settings: Settings) -> Settings:
+    """Fill in the numbers of workers that the user left to us."""
+    second = (settings.choice.workers2 or 1) if settings.choice.env2 else None
+    alone = settings.method.synchronous or settings.machine.debug
+    usual = 1 if alone else max(usable_cores() - (second or 0), 1)
+    return settings.replace(workers=settings.machine.workers or usual, workers2=second)
+
+
+def assign_posts(settings: Settings, tasks: tuple[Task, ...]) -> tuple[Post, ...]:
+    """Give each worker a task and a back end, and deal them round the devices."""
+    counts = (settings.machine.workers or 0, settings.choice.workers2 or 0)
+    dealt = [task for task, count in zip(tasks, counts, strict=False) for _ in range(count)]
+    ids = settings.machine.gpu_ids
+    if max(ids) >= 0 and max(ids) >= (found := torch.cuda.device_count()):  # starts no context
+        raise UsageError(f"--gpu-ids names GPU {max(ids)}, but torch finds {found} GPUs; use -1")
+    devices = ["cpu" if gpu < 0 else f"cuda:{gpu}" for gpu in ids]
+    # Pinning pays when the run fills the machine. Smaller runs would all pick the same cores.
+    cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+    return tuple(
+        Post(
+            task,
+            choose_backend(task, settings.task.backend),
+            devices[rank % len(devices)],
+            cores[rank] if len(cores) == len(dealt) else None,
+        )
+        for rank, task in enumerate(dealt)
+    )
+
+
+def free_memory() -> int:
+    limits = [Path(name).read_text().strip() for name in CGROUP_LIMITS if Path(name).exists()]
+    return min([psutil.virtual_memory().available, *(int(n) for n in limits if n.isdigit())])
+
+
+def check_resources(settings: Settings, agent: Agent, posts: tuple[Post, ...], at: Path) -> None:
+    """Refuse, with the remedy, a run that is sure to exhaust something. The sizes are floors."""
+    workers, machine = len(posts), settings.machine
+    trained = 4 * sum(p.numel() for p in agent.parameters() if p.requires_grad)
+    frozen = 4 * sum(p.numel() for p in agent.parameters()) - trained
+    optimizers = 1 if settings.optimizer.shared_optimizer else workers
+    shared = frozen + trained * (2 + optimizers * moment_count(settings.optimizer))
+
+    inputs = Inputs(posts[0].task.spaces.observations, settings.network.stack_frames or 1)
+    # A row is kept, stacked and standardised, and leaves activations for the backward pass.
+    row = 4 * sum(map(math.prod, inputs.shapes.values())) * 2
+    row += 4 * 8 * (settings.network.hidden_size or 64)
+    rollout = (settings.method.num_steps + 1) * machine.envs_per_worker * row
+    processes = 0 if machine.debug else workers + 1
+    private = processes * PROCESS_BYTES + workers * (3 * trained + rollout)
+    _require(
+        "memory",
+        2 * shared + private,
+        free_memory(),
+        "lower --workers, --envs-per-worker, --num-steps or --hidden-size",
+    )
+    if SHARED_MEMORY.is_dir():
+        remedy = "enlarge it (in Docker, with --shm-size)"
+        _require(str(SHARED_MEMORY), shared + 2**16, shutil.disk_usage(SHARED_MEMORY).free, remedy)
+    disk = shutil.disk_usage(next(p for p in (at, *at.absolute().parents) if p.exists())).free
+    saves = 2 * (shared + trained + frozen) + 2**20
+    _require("disk", saves, disk, "free some, or choose another --run-dir")
+
+    needed = psutil.Process().num_fds() + 24 + 3 * processes
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    if 0 <= limit < needed:
+        raise UsageError(
+            f"this run needs {needed} open files and the limit is {limit}; "
+            "raise it with ulimit -n, or lower --workers"
+        )
+
+
+def _require(what: str, needed: int, free: int, remedy: str) -> None:
+    if needed > free:
+        raise UsageError(
+            f"this run needs at least {needed:,} bytes of {what} and {free:,} are free; {remedy}"
+        )

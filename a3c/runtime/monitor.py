@@ -1,0 +1,117 @@
+"""The main process's view of a run: it gathers the reports, and writes and shows them."""
+
+import time
+
+from a3c.runs.display import Display
+from a3c.runs.logs import Metrics, Row, report_interval
+from a3c.runs.summary import Summary
+from a3c.runtime.board import MAIN, TESTER, Board, Count
+from a3c.runtime.job import Job
+
+
+class Monitor:
+    def __init__(self, job: Job, board: Board, display: Display, best: Row) -> None:
+        self.job, self.board, self.display, self.best = job, board, display, best
+        self.metrics = Metrics(job.folder, board.total(Count.STEPS))
+        self.solved = job.settings.run.stop_when_solved and self._best_is_solved()
+        self._test_return: float | None = None
+        self._returns: dict[str, Row] = {}  # each worker's newest report of finished episodes
+        self._first_update_at: float | None = None
+        self._shown_at = self._written_at = time.monotonic()
+        self._shown_steps, self._speed = board.total(Count.STEPS), 0.0
+
+    def receive(self, role: str, kind: str, content: Row) -> None:
+        match kind:
+            case "training":
+                self._first_update_at = self._first_update_at or time.monotonic()
+                if content["episodes"]:
+                    self._returns[role] = content
+                self.metrics.write(role, content)
+            case "test":
+                self._test_return = content["mean_return"]
+                self.metrics.write(kind, content)
+            case "confirmation":
+                self.display.say(
+                    f"On {content['episodes']} unseen episodes: {content['mean_return']:.1f}"
+                )
+                self.metrics.write(kind, content)
+            case "best":
+                self.best = content
+            case "solved":
+                self.solved = True
+            case "warning":
+                self.display.warn(content["text"])
+
+    def tick(self, workers_alive: int, final: bool = False) -> None:
+        now = time.monotonic()
+        if now - self._shown_at < 1 and not final:
+            return
+        steps = self.board.total(Count.STEPS)
+        speed = self._steps_per_second() if final else self._recent_speed(steps, now)
+        row = self._row(steps, speed) | {"workers_alive": workers_alive}
+        if self._first_update_at:
+            self.display.show(row)
+        if final or now - self._written_at >= report_interval(row["seconds"]):
+            self._written_at = now
+            self.metrics.write("run", row)
+
+    def summary(self, stop_reason: str, error: str | None) -> Summary:
+        job, rows = self.job, self.board.rows
+        seconds = time.monotonic() - job.started_at
+        busy = max(int(rows[:TESTER, Count.BUSY_MICROSECONDS].sum()), 1)
+        return Summary(
+            run_dir=str(job.folder.path),
+            env=job.tasks[0].name,
+            algo=job.settings.algo,
+            backend=job.posts[0].backend,
+            workers=len(job.posts),
+            stop_reason=stop_reason,
+            error=error,
+            **self.board.lasting(),
+            seconds=seconds,
+            total_seconds=job.earlier_seconds + seconds,
+            first_update_seconds=self._first_update_at and self._first_update_at - job.started_at,
+            steps_per_second=self._steps_per_second(),
+            simulator_share=self.board.total(Count.SIMULATOR_MICROSECONDS) / busy,
+            test_share=int(rows[TESTER, Count.BUSY_MICROSECONDS]) / 1e6 / (seconds * job.cores),
+            best_mean_return=self.best.get("mean_return"),
+            confirmed_return=self.best.get("confirmed_return"),
+            solved=self._best_is_solved(),
+        )
+
+    def _best_is_solved(self) -> bool:
+        confirmed, target = self.best.get("confirmed_return"), self.job.target
+        return confirmed is not None and target is not None and confirmed >= target
+
+    def _steps_per_second(self) -> float:
+        steps = self.board.total(Count.STEPS) - int(self.board.rows[MAIN, Count.STEPS])
+        longest = int(self.board.rows[:TESTER, Count.BUSY_MICROSECONDS].max())
+        return steps / max(longest, 1) * 1e6
+
+    def _recent_speed(self, steps: int, now: float) -> float:
+        newest = (steps - self._shown_steps) / (now - self._shown_at)
+        self._speed = (self._speed + newest) / 2 if self._speed else self._steps_per_second()
+        self._shown_at, self._shown_steps = now, steps
+        return self._speed
+
+    def _row(self, steps: int, speed: float) -> Row:
+        job, run, seconds = self.job, self.job.settings.run, self.job.seconds()
+        left = [run.max_time - seconds] if run.max_time else []
+        if run.total_steps and speed >= 1e-3:
+            left.append((run.total_steps - steps) / speed)
+        returns = {}
+        for name, task in zip(("mean_return", "env2_mean_return"), job.tasks, strict=False):
+            own = [row for row in self._returns.values() if row["env"] == task.name]
+            total = sum(row["mean_return"] * row["episodes"] for row in own)
+            returns[name] = total / sum(row["episodes"] for row in own) if own else None
+        return {
+            "seconds": seconds,
+            **self.board.lasting(),
+            "steps_per_second": speed,
+            "progress": min(job.progress(steps), 1.0),
+            "seconds_left": max(min(left), 0.0) if left else None,
+            **returns,
+            "test_return": self._test_return,
+            "best_mean_return": self.best.get("mean_return"),
+            "workers": len(job.posts),
+        }

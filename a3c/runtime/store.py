@@ -1,0 +1,114 @@
+"""The shared model, and each process's private copy of it.
+
+Weights and optimizer moments are flat tensors: a refresh is one copy, an update one fused kernel,
+and a model of any depth costs a handful of descriptors.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from a3c.maths.moments import pooled
+from a3c.networks.agent import Agent
+from a3c.runtime.optimizers import moment_count
+from a3c.settings.groups import OptimizerSettings
+
+
+class Store:
+    def __init__(self, agent: Agent, settings: OptimizerSettings, workers: int) -> None:
+        """Share the state of `agent`."""
+        self.weights = _flatten(_trained(agent)).share_memory_()  # [P]
+        self.average = self.weights.clone().share_memory_()  # [P], what is evaluated
+        self.frozen = _flatten(_frozen(agent)).share_memory_()
+        optimizers = 1 if settings.shared_optimizer else workers
+        shape = (optimizers, moment_count(settings), len(self.weights))
+        self.moments = torch.zeros(shape).share_memory_()
+        # Below, each worker writes only its own row, and the last row is what the run began with.
+        self.optimizer_steps = torch.zeros(workers + 1, optimizers, dtype=torch.int64)
+        self.optimizer_steps.share_memory_()
+        known = [normalizer.moments for normalizer in agent.normalizers()]
+        width = sum(moments.shape[1] for moments in known)
+        self.statistics = torch.zeros(workers + 1, 3, width, dtype=torch.float64).share_memory_()
+        if known:
+            self.statistics[-1] = torch.cat(known, 1)
+        self.buffers = {name: buffer.numpy().copy() for name, buffer in agent.named_buffers()}
+
+    def training_state(self) -> dict[str, Tensor]:
+        """What resuming needs beside the agent's own state."""
+        steps = self.optimizer_steps.sum(0)
+        return {"average": self.average, "moments": self.moments, "optimizer_steps": steps}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        """Copy in place, so that all stays shared. Private optimizers are dealt round."""
+        dealt = torch.arange(len(self.moments)) % len(state["moments"])
+        self.average.copy_(state["average"])
+        self.moments.copy_(state["moments"][dealt])
+        self.optimizer_steps[-1] = state["optimizer_steps"][dealt]
+
+
+class Replica:
+    """An agent whose trained parameters are views of one private tensor.
+
+    Autograd would silently use weights that another worker changed between forward and backward,
+    so nothing is ever computed on the shared ones.
+    """
+
+    def __init__(self, agent: Agent, store: Store, device: str = "cpu") -> None:
+        self.agent, self.store = agent.to(device), store
+        self.parameters = _trained(agent)
+        self.weights = store.weights.to(device, copy=True)
+        _bind(self.parameters, self.weights)
+        _bind(_frozen(agent), store.frozen.to(device))
+        for name, buffer in agent.named_buffers():
+            buffer.copy_(torch.from_numpy(store.buffers[name]))
+        sizes = {name: sum(map(torch.numel, ps)) for name, ps in agent.parameter_groups().items()}
+        self.groups = dict(zip(sizes, _slices(list(sizes.values())), strict=True))
+        normalizers = agent.normalizers()
+        columns = _slices([len(normalizer.raw) for normalizer in normalizers])
+        self._normalizers = list(zip(normalizers, columns, strict=True))
+        self._statistics = store.statistics.numpy()
+        self.pull_statistics()
+
+    def pull(self, averaged: bool = False) -> None:
+        self.weights.copy_(self.store.average if averaged else self.store.weights)
+
+    def push_statistics(self, rank: int) -> None:
+        own = self._statistics[rank]
+        for normalizer, columns in self._normalizers:
+            own[:, columns] = pooled(np.array([own[:, columns], normalizer.pending]))
+            normalizer.pending[:] = 0
+
+    def pull_statistics(self) -> None:
+        total = pooled(self._statistics.copy())
+        for normalizer, columns in self._normalizers:
+            normalizer.adopt(total[:, columns])
+
+    def snapshot(self, averaged: bool) -> dict[str, Tensor]:
+        """Refresh, and give the agent's state. It stays as it is until the next refresh."""
+        self.pull(averaged)
+        self.pull_statistics()
+        return self.agent.state_dict()
+
+
+def _trained(agent: Agent) -> list[nn.Parameter]:
+    return [parameter for group in agent.parameter_groups().values() for parameter in group]
+
+
+def _frozen(agent: Agent) -> list[nn.Parameter]:
+    return [parameter for parameter in agent.parameters() if not parameter.requires_grad]
+
+
+def _flatten(parameters: Sequence[Tensor]) -> Tensor:
+    return torch.cat([torch.zeros(0), *(p.detach().flatten() for p in parameters)])
+
+
+def _bind(parameters: Sequence[Tensor], flat: Tensor) -> None:
+    for parameter, part in zip(parameters, _slices([p.numel() for p in parameters]), strict=True):
+        parameter.data = flat[part].view_as(parameter)
+
+
+def _slices(sizes: list[int]) -> list[slice]:
+    return [slice(*ends) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0))]

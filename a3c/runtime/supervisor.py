@@ -1,0 +1,123 @@
+"""The main process: shares the model, keeps the crew at work, saves, and ends the run."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from a3c.errors import RunFailed, one_line
+from a3c.networks.agent import Agent
+from a3c.runs.display import Display
+from a3c.runs.folder import write_atomically
+from a3c.runs.logs import Row
+from a3c.runs.model_file import SavedModel, write_model
+from a3c.runs.summary import Summary
+from a3c.runtime.board import TESTER, Board, Count, Phase
+from a3c.runtime.crew import Crew, ProcessCrew
+from a3c.runtime.inline_crew import InlineCrew
+from a3c.runtime.job import Job
+from a3c.runtime.monitor import Monitor
+from a3c.runtime.store import Replica, Store
+from a3c.settings.config_file import config_text
+
+GRACE_SECONDS = 2  # for workers to finish their rollouts; killing one harms nothing
+SIGNALS = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated", signal.SIGHUP: "terminated"}
+
+
+class Supervisor:
+    def __init__(self, job: Job, agent: Agent, resumed: SavedModel | None) -> None:
+        """`agent` holds the weights to begin with."""
+        self.job = job
+        self.store = Store(agent, job.settings.optimizer, len(job.posts))
+        self.board = Board(len(job.posts), resumed.record if resumed else {})
+        if resumed:
+            self.store.restore(resumed.training)
+        self.replica = Replica(agent, self.store)
+        self.signalled: str | None = None
+
+    def run(self, display: Display, best: Row) -> Summary:
+        """Train to the end. However that comes, the state is saved and no process is left."""
+        job = self.job
+        with self._catching_signals():
+            self._save()  # from here on the run can be resumed
+            job.folder.summary.unlink(missing_ok=True)
+            write_atomically(job.folder.config, config_text(job.settings).encode())
+            self.monitor = Monitor(job, self.board, display, best)
+            crew_type = InlineCrew if job.settings.machine.debug else ProcessCrew
+            self.crew: Crew = crew_type(job, self.store, self.board, self.monitor.receive)
+            try:
+                reason = self._train()
+            except Exception as error:
+                # The first cause is the one to report, even if it also stops the saving.
+                for step in (self.crew.dismiss, self._save):
+                    with contextlib.suppress(Exception):
+                        step()
+                with contextlib.suppress(OSError):
+                    self._sum_up("failed", one_line(error))
+                if isinstance(error, OSError) and not job.settings.machine.debug:
+                    raise RunFailed(f"{job.folder.path}: {one_line(error)}") from error
+                raise
+            finally:
+                self.crew.dismiss()
+            return self._sum_up(reason, None)
+
+    def _train(self) -> str:
+        job, crew = self.job, self.crew
+
+        def reason() -> str | None:
+            solved = "solved" if self.monitor.solved else None
+            return self.signalled or solved or job.spent(self.board.total(Count.STEPS))
+
+        crew.start()
+        while not reason():
+            save_at = time.monotonic() + job.settings.run.checkpoint_every
+            self._tick_until(lambda: bool(reason()) or time.monotonic() >= save_at)  # noqa: B023
+            if not reason():
+                self._save()
+
+        self.board.phase = Phase.STOPPING
+        deadline = time.monotonic() + GRACE_SECONDS
+        self._tick_until(lambda: not self._workers_alive() or time.monotonic() >= deadline)
+        self._save()
+        if not self.signalled and not self.monitor.solved:
+            self.board.phase = Phase.FINISHING
+            self._tick_until(lambda: TESTER not in crew.alive() or bool(self.signalled))
+        return reason() or ""
+
+    def _tick_until(self, finished: Callable[[], bool]) -> None:
+        while not finished():
+            self.crew.tick()
+            self.monitor.tick(self._workers_alive())
+
+    def _workers_alive(self) -> int:
+        return sum(row != TESTER for row in self.crew.alive())
+
+    def _save(self) -> None:
+        record = self.board.lasting() | {"seconds": self.job.seconds()}
+        weights = self.replica.snapshot(averaged=False)
+        blueprint, training = self.job.algorithm.blueprint, self.store.training_state()
+        write_model(self.job.folder.last, SavedModel(blueprint, weights, record, training))
+
+    def _sum_up(self, reason: str, error: str | None) -> Summary:
+        with contextlib.closing(self.monitor.metrics):
+            summary = self.monitor.summary(reason, error)
+            summary.write(self.job.folder)
+            self.monitor.tick(0, final=True)
+        return summary
+
+    @contextlib.contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        """A signal only sets a flag, so that not even a second one can break off a save."""
+
+        def note(number: int, frame: object) -> None:
+            if self.signalled and self.job.settings.machine.debug:
+                raise KeyboardInterrupt  # the only way out of an environment that hangs in here
+            self.signalled = self.signalled or SIGNALS[signal.Signals(number)]
+
+        with contextlib.ExitStack() as handlers:
+            if threading.current_thread() is threading.main_thread():
+                for number in SIGNALS:
+                    if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                        handlers.callback(signal.signal, number, signal.signal(number, note))
+            yield

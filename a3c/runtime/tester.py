@@ -1,0 +1,133 @@
+"""The test process: scores snapshots on Gymnasium, keeps the best, and confirms "solved"."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from a3c.experience.episodes import Scores, play
+from a3c.experience.task import Task
+from a3c.runs.logs import Row, append_line, format_row
+from a3c.runs.model_file import SavedModel, read_model, write_model
+from a3c.runtime.board import TESTER, Board, Count, Phase
+from a3c.runtime.job import Job, Send, Stream, derived_seed
+from a3c.runtime.store import Replica, Store
+
+ROUTINE_SHARE = 0.05  # of the machine, for the periodic evaluations
+TOTAL_SHARE = 0.10  # with confirmations
+CONFIRMATION_EPISODES = 100
+CONFIRMATION_WAVE = 20
+
+
+def convincing(scores: Scores, target: float, margin: float) -> bool:
+    """Whether another set of episodes can be expected to reach the target too."""
+    return scores.mean_return - max(2 * scores.standard_error, margin) >= target
+
+
+class Tester:
+    def __init__(self, job: Job, store: Store, board: Board, send: Send) -> None:
+        self.job, self.board, self.send, self.run = job, board, send, job.settings.run
+        self.replica = Replica(job.algorithm.agent(), store)
+        self.best: Row = read_model(job.folder.best).record if job.folder.best.exists() else {}
+        self._due_at = time.monotonic() + self.run.eval_every
+        self._scored_steps = -1
+        board.rows[TESTER, Count.CONFIRMING] = 0
+
+    def work(self) -> bool:
+        """Evaluate if that is due. False once there is no more to do."""
+        if self.board.phase == Phase.FINISHING:
+            if self.board.total(Count.STEPS) != self._scored_steps:
+                self._evaluate(may_stop=False)
+            self._judge_best()
+            return False
+        steps = self.board.total(Count.STEPS)
+        due = time.monotonic() >= self._due_at and steps > max(self._scored_steps, 0)
+        if due and self.board.phase == Phase.TRAINING:
+            self._evaluate(may_stop=self.run.stop_when_solved)
+        return True
+
+    def close(self) -> None:
+        """Nothing is kept open between evaluations."""
+
+    def _evaluate(self, may_stop: bool) -> None:
+        job, began, spent_before = self.job, time.monotonic(), self._spent_seconds()
+        self._scored_steps = self.board.total(Count.STEPS)
+        weights = self.replica.snapshot(averaged=True)
+        # Every snapshot plays the same episodes, so that luck of the draw does not rank them.
+        seed = derived_seed(self.run.seed, Stream.EVALUATION)
+        record: Row = {"seconds": job.seconds(), "steps": self._scored_steps, "seed": seed}
+        scores = [self._play(task, self.run.eval_episodes, seed) for task in job.tasks]
+        record |= _figures(scores[0])
+        if len(scores) > 1:
+            record |= {f"env2_{name}": value for name, value in _figures(scores[1]).items()}
+        pause = (self._spent_seconds() - spent_before) / (ROUTINE_SHARE * job.cores)
+
+        # A tie goes to the newer snapshot, which has learned for longer.
+        if is_best := record["mean_return"] >= self.best.get("mean_return", -np.inf):
+            self._keep(weights, record)
+        self._tell("test", record | {"best": is_best})
+        if may_stop and job.target is not None:
+            margin = self.run.solve_margin
+            if record["mean_return"] >= job.target + margin:
+                unseen = self._confirm(record, job.target, margin)
+                if convincing(unseen, job.target, margin):
+                    self._keep(weights, record | {"confirmed_return": unseen.mean_return})
+                    self.send("solved", {})
+                    pause = np.inf
+        in_credit_at = job.started_at + self._spent_seconds() / (TOTAL_SHARE * job.cores)
+        self._due_at = max(began + max(self.run.eval_every, pause), in_credit_at)
+
+    def _judge_best(self) -> None:
+        """At a run's end, see whether a best model that looks solved is so on unseen seeds."""
+        target = self.job.target
+        if target is None or "confirmed_return" in self.best or self.best["mean_return"] < target:
+            return
+        saved = read_model(self.job.folder.best)
+        self.replica.agent.load_state_dict(saved.weights)
+        unseen = self._confirm(saved.record, None, 0)
+        self._keep(saved.weights, saved.record | {"confirmed_return": unseen.mean_return})
+
+    def _confirm(self, record: Row, target: float | None, margin: float) -> Scores:
+        """Play unseen episodes, giving up once even good luck would not reach `target`."""
+        seed = derived_seed(self.run.seed, Stream.CONFIRMATION, record["steps"], target is None)
+        scores = Scores()
+        while left := CONFIRMATION_EPISODES - scores.episodes:
+            if scores.episodes and target is not None:
+                lucky = Scores((float(np.quantile(scores.returns, 0.6)),) * left)
+                if not convincing(scores + lucky, target, margin) and not convincing(
+                    scores, target, margin
+                ):
+                    break
+            self.board.rows[TESTER, Count.CONFIRMING] = 1
+            scores += self._play(self.job.tasks[0], CONFIRMATION_WAVE, seed + scores.episodes)
+        self.board.rows[TESTER, Count.CONFIRMING] = 0
+        when = {"seconds": self.job.seconds(), "steps": record["steps"], "seed": seed}
+        self._tell("confirmation", when | _figures(scores))
+        return scores
+
+    def _play(self, task: Task, episodes: int, seed: int) -> Scores:
+        began = time.process_time()
+        scores = play(self.replica.agent, task, episodes, seed, pulse=self.board.pulse(TESTER))
+        self.board.rows[TESTER, Count.BUSY_MICROSECONDS] += int((time.process_time() - began) * 1e6)
+        return scores
+
+    def _spent_seconds(self) -> float:
+        return int(self.board.rows[TESTER, Count.BUSY_MICROSECONDS]) / 1e6
+
+    def _keep(self, weights: dict[str, Any], record: Row) -> None:
+        write_model(self.job.folder.best, SavedModel(self.job.algorithm.blueprint, weights, record))
+        self.best = record
+        self.send("best", record)
+
+    def _tell(self, kind: str, row: Row) -> None:
+        append_line(self.job.folder.log("test"), f"{kind}  {format_row(row)}")
+        self.send(kind, row)
+
+
+def _figures(scores: Scores) -> Row:
+    return {
+        "episodes": scores.episodes,
+        "mean_return": scores.mean_return,
+        "std_return": scores.std_return,
+        "mean_length": float(np.mean(scores.lengths)),
+    }

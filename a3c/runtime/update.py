@@ -1,0 +1,90 @@
+"""From a worker's loss to the shared weights."""
+
+import contextlib
+import math
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+from torch import Tensor
+
+from a3c.errors import RunFailed
+from a3c.runtime.board import Board, Count
+from a3c.runtime.optimizers import apply_gradient
+from a3c.runtime.store import Replica
+from a3c.settings.groups import OptimizerSettings
+
+MAX_SKIPS_IN_A_ROW = 100
+
+SCHEDULES = {
+    "constant": lambda progress: 1.0,
+    "linear": lambda progress: 1 - progress,
+    "cosine": lambda progress: (1 + math.cos(math.pi * progress)) / 2,
+}
+
+
+class HogwildUpdate:
+    """Differentiates, checks, clips, applies with no lock (Niu et al., 2011), and refreshes."""
+
+    def __init__(
+        self, replica: Replica, settings: OptimizerSettings, board: Board, rank: int, lock: Path
+    ) -> None:
+        self.replica, self.settings, self.board, self.rank = replica, settings, board, rank
+        self.progress = 0.0  # the part of the budget that is spent
+        self.gradient_norm = 0.0
+        self._skips_in_a_row = 0
+        self._pulse = board.pulse(rank)
+        self._optimizer = 0 if settings.shared_optimizer else rank
+        self._steps = replica.store.optimizer_steps.numpy()[:, self._optimizer]
+        # The kernel frees a file lock when its holder is killed.
+        self._lock = FileLock(lock) if settings.locked_updates else None
+
+    @property
+    def lr_factor(self) -> float:
+        return SCHEDULES[self.settings.lr_schedule](min(self.progress, 1))
+
+    def __call__(self, loss: Tensor) -> None:
+        replica = self.replica
+        parts = torch.autograd.grad(loss, replica.parameters, materialize_grads=True)
+        gradient = torch.cat([part.reshape(-1) for part in parts]).cpu()
+        norms = {name: gradient[group].norm().item() for name, group in replica.groups.items()}
+        # Checked before clipping, which would spread one NaN over the whole gradient.
+        if math.isfinite(norm := math.hypot(*norms.values())):
+            self.gradient_norm, self._skips_in_a_row = norm, 0
+            with self._turn():
+                self._apply(gradient, norms)
+        else:
+            self._skip()
+        replica.pull()
+        self._pulse()
+
+    def _turn(self) -> contextlib.AbstractContextManager:
+        if self._lock is None:
+            return contextlib.nullcontext()
+        # Waiting for a stalled holder is not a stall of our own.
+        while True:
+            with contextlib.suppress(TimeoutError):
+                return self._lock.acquire(timeout=0.2, poll_interval=0.0002)
+            self._pulse()
+
+    def _apply(self, gradient: Tensor, norms: dict[str, float]) -> None:
+        settings, store = self.settings, self.replica.store
+        self._steps[self.rank] += 1
+        step = int(self._steps.sum())
+        for name, group in self.replica.groups.items():
+            if norms[name] > settings.max_grad_norm:
+                gradient[group].mul_(settings.max_grad_norm / norms[name])
+            lr = (name == "critic" and settings.critic_lr) or settings.lr
+            moments = store.moments[self._optimizer, :, group]
+            apply_gradient(
+                settings, store.weights[group], gradient[group], moments, step, lr * self.lr_factor
+            )
+        self.board.rows[self.rank, Count.UPDATES] += 1
+        span = settings.average_span * self.board.total(Count.UPDATES)
+        store.average.lerp_(store.weights, 1 / max(span, 1))
+
+    def _skip(self) -> None:
+        self.board.rows[self.rank, Count.SKIPPED_UPDATES] += 1
+        self._skips_in_a_row += 1
+        if self._skips_in_a_row >= MAX_SKIPS_IN_A_ROW:
+            raise RunFailed(f"the gradient was not finite {MAX_SKIPS_IN_A_ROW} times in a row")

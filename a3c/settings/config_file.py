@@ -1,0 +1,35 @@
+"""Settings as TOML."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from a3c.errors import UsageError
+from a3c.settings.groups import Settings
+
+MAX_BYTES = 1 << 20
+
+
+def read_config(path: str) -> dict[str, Any]:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{path} is over 1 MB, too large for a config file")
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+
+
+def config_text(settings: Settings) -> str:
+    # TOML has no null: unset settings are left out, and env_kwargs, which may hold one, is JSON.
+    values = {name: value for name, value in settings.values().items() if value is not None}
+    return tomli_w.dumps(values | {"env_kwargs": json.dumps(values["env_kwargs"])})

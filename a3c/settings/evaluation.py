@@ -1,0 +1,26 @@
+"""The settings of `eval`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from a3c.settings.fields import Count, Keywords, Several, Whole, setting
+from a3c.settings.groups import Backend
+
+
+@dataclass(frozen=True)
+class EvalSettings:
+    """Evaluation."""
+
+    episodes: Annotated[Count, Field(le=10**6)] = setting(100, "Episodes to play.")
+    seed: Annotated[Whole, Field(le=2_140_000_000)] = setting(0, "Episode i uses this seed plus i.")
+    stochastic: bool = setting(False, "Sample actions instead of taking the most likely.")
+    backend: Backend = setting("gymnasium", "The simulator.")
+    env: str | None = setting(None, "Play this task instead of the model's own.", "ID")
+    env_kwargs: Keywords | None = setting(None, "Replace the task's arguments.", "KEY=VALUE")
+    wrappers: Annotated[tuple[str, ...], Several] | None = setting(
+        None, "Replace the task's wrappers.", "MODULE:CLASS"
+    )
+    max_episode_length: Count | None = setting(None, "Replace the task's time limit, in steps.")
+    trust: bool = setting(False, "Import the modules that the model names.")

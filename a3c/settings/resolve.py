@@ -1,0 +1,100 @@
+"""From what a user gave to a run's settings: flag, config file, saved model, preset, default."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from a3c.errors import UsageError, did_you_mean
+from a3c.presets import preset
+from a3c.settings.config_file import read_config
+from a3c.settings.fields import build, flag, names
+from a3c.settings.groups import GROUPS, Invocation, Settings, method_name
+from a3c.settings.methods import METHODS
+
+ALIASES = {"gae_lambda": "tau"}
+BUDGETS = ("total_steps", "max_time")
+DEFAULT_TOTAL_STEPS = 2_000_000
+
+_COMMON = {"algo"}.union(*map(names, (*GROUPS.values(), Invocation)))
+_KNOWN = _COMMON.union(*map(names, METHODS.values()))
+
+
+def gather(options: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user asked for: `options` laid over the config file that they name."""
+    given = _spelt(options, "")
+    if config := build(Invocation, given).config:
+        return _overlay(_spelt(read_config(config), f" in {config}"), given)
+    return given
+
+
+def resolve(given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None) -> Settings:
+    """Complete the user's settings with those inherited from a saved model, then the preset's."""
+    chosen = _overlay(inherited or {}, given)
+    if not chosen.get("env"):
+        raise UsageError("name a task with --env, for example --env CartPole-v1")
+    algo = method_name(chosen.get("algo", "a3c"))
+    if foreign := sorted(set(given) - _COMMON - set(names(METHODS[algo]))):
+        takers = [name for name, method in METHODS.items() if foreign[0] in names(method)]
+        raise UsageError(
+            f"{flag(foreign[0])} does not apply to --algo {algo}; it is for {', '.join(takers)}"
+        )
+    values: dict[str, Any] = {"total_steps": DEFAULT_TOTAL_STEPS}
+    if build(Invocation, given).preset:
+        tables = [*METHODS[algo].preset_tables]
+        if chosen.get("basis"):
+            tables += ["choice", str(chosen.get("choice_mode", "switch")).lower()]
+        values = _overlay(values, preset(str(chosen["env"]), tables))
+    settings = Settings.from_values(_overlay(values, chosen))
+    _check_together(settings)
+    return settings
+
+
+def _spelt(options: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """The options that have a value, under their one true name."""
+    result: dict[str, Any] = {}
+    for key, value in options.items():
+        name = key.replace("-", "_")
+        name = ALIASES.get(name, name)
+        if name not in _KNOWN:
+            hint = did_you_mean(name.lower(), {*_KNOWN, *ALIASES})
+            if isinstance(value, dict):
+                hint = "; settings go at the top level, not in a table"
+            raise UsageError(f"unknown setting {key!r:.80}{where}{hint}")
+        if name in result:
+            raise UsageError(f"{name} is set twice{where}, once as {key}")
+        if value is not None:
+            result[name] = value
+    return result
+
+
+def _overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """A budget is replaced whole, so that `--max-time 2h` is not cut short by a preset's steps."""
+    cleared = dict.fromkeys(BUDGETS) if any(upper.get(name) for name in BUDGETS) else {}
+    return {**lower, **cleared, **upper}
+
+
+def _check_together(settings: Settings) -> None:
+    """Refuse settings that another setting would leave without effect."""
+    optimizer, network, choice = settings.optimizer, settings.network, settings.choice
+    mode = choice.choice_mode
+    processes = (settings.machine.workers or 1) + bool(choice.env2)
+    conflicts = {
+        "--amsgrad needs --optimizer adam": optimizer.amsgrad and optimizer.optimizer != "adam",
+        "--critic-lr needs --separate-critic": optimizer.critic_lr and not network.separate_critic,
+        "--min-std should be below --initial-std": network.min_std >= network.initial_std,
+        "--gpu-ids needs at least one id": not settings.machine.gpu_ids,
+        "--workers2 needs --env2": choice.workers2 and not choice.env2,
+        "--basis needs at least two models": len(choice.basis) == 1,
+        "--choice-mode and --hold need --basis": not choice.basis
+        and (mode != "switch" or choice.hold > 1),
+        "--hold needs --choice-mode switch": choice.hold > 1 and mode != "switch",
+        "--route needs --choice-mode labels": choice.route and mode != "labels",
+        f"--route counts the {len(choice.basis)} bases from 0": any(
+            index >= len(choice.basis) for index in choice.route
+        ),
+        f"--algo {settings.algo} has one worker; use --envs-per-worker, not --workers or --env2": (
+            settings.method.synchronous and processes > 1
+        ),
+    }
+    for message, holds in conflicts.items():
+        if holds:
+            raise UsageError(message)

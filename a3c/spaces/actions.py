@@ -1,0 +1,108 @@
+"""Actions of any supported space, from one discrete and one continuous array."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
+
+from a3c.errors import UsageError
+from a3c.spaces.observations import Arrays
+from a3c.spaces.structure import assemble, categories, leaves
+
+UNBOUNDED = 1e30  # some tasks write the largest float where they mean no bound
+
+
+class ActionCodec:
+    """Decodes "discrete", int64 [B, len(sizes)] counted from 0, and "continuous", [B, width].
+
+    A continuous -1 is the lower bound and +1 the upper. Without both, the unit is the task's own.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._nested = isinstance(space, Dict | Tuple)
+        self._decoders: list[Callable[[Arrays], np.ndarray]] = []
+        self.sizes: list[int] = []  # of each discrete choice
+        self.bounded: list[bool] = []  # for each continuous value
+        for _, leaf in leaves(space, "action"):
+            if isinstance(leaf, Box):
+                self._add_box(leaf)
+            else:
+                self._add_choices(leaf)
+        if not self.sizes and not self.bounded:
+            raise UsageError(f"the action space {space} is empty")
+        self._offsets = np.cumsum([0, *self.sizes])
+
+    def _add_box(self, box: Box) -> None:
+        low, high = box.low.ravel().astype(np.float64), box.high.ravel().astype(np.float64)
+        bounded = (low > -UNBOUNDED) & (high < UNBOUNDED)
+        centre, reach = np.clip(0, low + 1, np.maximum(high - 1, low)), np.ones_like(low)
+        centre[bounded] = (low[bounded] + high[bounded]) / 2
+        reach[bounded] = (high[bounded] - low[bounded]) / 2
+        columns = slice(len(self.bounded), len(self.bounded) + len(low))
+        self._decoders.append(partial(_decode_box, box, columns, centre, reach, low, high))
+        self.bounded += bounded.tolist()
+
+    def _add_choices(self, leaf: Discrete | MultiDiscrete | MultiBinary) -> None:
+        sizes, starts = categories(leaf)
+        columns = slice(len(self.sizes), len(self.sizes) + len(sizes))
+        self._decoders.append(partial(_decode_choices, leaf, columns, starts))
+        self.sizes += sizes.tolist()
+
+    def decode(self, arrays: Arrays) -> Sequence[Any] | np.ndarray:
+        """One legal action for each environment."""
+        parts = [decode(arrays) for decode in self._decoders]
+        if self._nested:
+            return [assemble(self._space, iter(values)) for values in zip(*parts, strict=True)]
+        return parts[0]
+
+    def encode_masks(self, masks: Sequence[Any]) -> np.ndarray:  # [B, sum(sizes)] bool
+        """Which values of each discrete choice are legal, from one mask for each environment."""
+        legal = np.array([_flat_mask(mask, self._space) for mask in masks], dtype=bool)
+        if legal.shape[1:] != (self._offsets[-1],):
+            raise UsageError(
+                f"the action mask has {legal[0].size} entries, but {self._space} needs "
+                f"{self._offsets[-1]}: one for each value of each discrete choice"
+            )
+        # Final observations often allow nothing, and no action is played on them.
+        stuck = ~np.logical_or.reduceat(legal, self._offsets[:-1], axis=1)
+        return legal | stuck.repeat(self.sizes, axis=1)
+
+
+def _decode_box(
+    box: Box,
+    columns: slice,
+    centre: np.ndarray,
+    reach: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    arrays: Arrays,
+) -> np.ndarray:
+    values = np.minimum(np.maximum(arrays["continuous"][:, columns] * reach + centre, low), high)
+    if np.dtype(box.dtype).kind != "f":
+        values = values.round()
+    return values.astype(box.dtype).reshape(-1, *box.shape)
+
+
+def _decode_choices(leaf: Space, columns: slice, starts: np.ndarray, arrays: Arrays) -> np.ndarray:
+    values = arrays["discrete"][:, columns] + starts
+    return values.astype(leaf.dtype).reshape(-1, *(leaf.shape or ()))
+
+
+def _flat_mask(mask: Any, space: Space | None) -> np.ndarray:
+    """A mask that is flat already, or nested like its space with None for the boxes."""
+    if isinstance(mask, np.ndarray):
+        return mask.ravel()
+    if isinstance(mask, dict) and isinstance(space, Dict):
+        parts = [_flat_mask(mask.get(key), child) for key, child in space.spaces.items()]
+    elif mask is None:
+        return np.zeros(0, bool)
+    elif all(np.isscalar(item) for item in mask):
+        return np.asarray(mask)
+    else:
+        children = space.spaces if isinstance(space, Tuple) else [None] * len(mask)
+        parts = [_flat_mask(item, child) for item, child in zip(mask, children, strict=True)]
+    return np.concatenate(parts)

@@ -1,0 +1,115 @@
+"""What the learners' losses are, and where their gradients may not flow."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+
+from a3c.algorithms.rewards import RewardShaper
+from a3c.experience.rollout import collect
+from a3c.networks.normalizer import Normalizer
+from a3c.settings.methods import A3CSettings
+from tests.support import Clock, new_actor, parts
+
+
+def learning(env, steps=8, size=4, **values):
+    task, algorithm = parts(env, **values)
+    agent = algorithm.agent()
+    return algorithm, agent, collect(new_actor(task, agent, size), steps)
+
+
+def gradients(algorithm, agent, rollout):
+    """By parameter, for each loss that the learner hands over."""
+    found, (names, parameters) = [], zip(*agent.named_parameters(), strict=True)
+
+    def update(loss):
+        values = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        found.append(dict(zip(names, values, strict=True)))
+
+    torch.manual_seed(0)
+    algorithm.learner(agent).learn(rollout, update)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ("terminated", [1 + 0.5 * 1, 1]),
+        ("both", [1 + 0.5 * 1, 1]),
+        ("truncated", [1 + 0.5 * (1 + 0.5 * 30), 1 + 0.5 * 30]),
+    ],
+)
+def test_only_a_time_limit_bootstraps_and_from_the_final_observation(ending, expected):
+    algorithm, agent, rollout = learning(
+        lambda: Clock(2, ending), 4, 1, gamma=0.5, tau=1, normalize_rewards=False
+    )
+    values = torch.tensor([[10.0], [20.0], [30.0], [40.0], [50.0]])
+    returns = algorithm.learner(agent).targets(rollout, values).returns.flatten().tolist()
+    assert returns[:2] == expected
+    assert returns[3] == 1 + 0.5 * 50  # the rollout's last reward counts, and its end bootstraps
+
+
+@pytest.mark.parametrize("algo", ["a3c", "ppo"])
+@pytest.mark.parametrize("lstm", [True, False])
+def test_scrambling_filler_rows_changes_no_gradient(algo, lstm):
+    algorithm, agent, rollout = learning(Clock, algo=algo, lstm=lstm, normalize_rewards=False)
+    filler = torch.from_numpy(rollout.filler)
+    vector, actions = rollout.percepts["vector"].clone(), rollout.samples["discrete"].clone()
+    vector[:-1][filler], actions[filler] = -7, 1 - actions[filler]
+    scrambled = dataclasses.replace(
+        rollout,
+        percepts={"vector": vector},
+        samples={"discrete": actions},
+        rewards=rollout.rewards + 99 * rollout.filler,
+    )
+    clean = gradients(algorithm, agent, rollout)
+    assert filler.any() and clean[0]["head.linear.weight"].any()
+    torch.testing.assert_close(gradients(algorithm, agent, scrambled), clean)
+
+
+@pytest.mark.parametrize("separate", [False, True])
+def test_the_policy_and_value_losses_keep_to_their_own_weights(separate):
+    _, agent, rollout = learning("Pendulum-v1", separate_critic=separate)
+    without, usual = (
+        gradients(parts("Pendulum-v1", value=value, normalize_rewards=False)[1], agent, rollout)[0]
+        for value in (0, 0.5)
+    )
+    for name, gradient in usual.items():
+        if name.startswith("critic"):
+            assert gradient.any() and not without[name].any(), name
+        else:
+            torch.testing.assert_close(gradient, without[name])
+
+
+def test_ppos_first_gradient_is_a3cs():
+    algorithm, agent, rollout = learning("Pendulum-v1", normalize_rewards=False)
+    ppo = parts("Pendulum-v1", algo="ppo", epochs=3, minibatches=1, normalize_rewards=False)[1]
+    found = gradients(ppo, agent, rollout)
+    assert len(found) == 3
+    expected = gradients(algorithm, agent, rollout)[0]
+    torch.testing.assert_close(found[0], expected, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("algo", ["a3c", "ppo"])
+@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
+def test_a_batch_of_one_gives_a_finite_gradient(env, algo):
+    found = gradients(*learning(env, steps=1, size=1, algo=algo))[0]
+    assert all(gradient.isfinite().all() for gradient in found.values())
+    assert found["head.linear.weight"].any()
+
+
+def shaped(rewards, **values):
+    rollout = learning(lambda: Clock(99), steps=len(rewards), size=1)[2]
+    rollout = dataclasses.replace(rollout, rewards=np.array(rewards, float)[:, None])
+    return RewardShaper(A3CSettings(**values), Normalizer(np.zeros(1, bool)))(rollout).flatten()
+
+
+def test_rewards_are_floored_and_clipped_before_they_are_scaled():
+    values = {"reward_floor": -2, "reward_clip": 5, "reward_scale": 0.5, "normalize_rewards": False}
+    assert shaped([-100, 1, 100], **values).tolist() == [-1, 0.5, 2.5]
+
+
+def test_normalised_rewards_do_not_depend_on_the_tasks_unit():
+    np.testing.assert_allclose(shaped([1e-6, -3e-6, 2e-6]), shaped([1e6, -3e6, 2e6]))
+    assert not shaped([0, 0, 0]).any()

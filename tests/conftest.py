@@ -1,0 +1,25 @@
+import os
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch, request):
+    """So that nothing a test creates lands in the checkout, and its commands find `tests`."""
+    monkeypatch.chdir(tmp_path)
+    path = os.pathsep.join(filter(None, [str(request.config.rootpath), os.getenv("PYTHONPATH")]))
+    monkeypatch.setenv("PYTHONPATH", path)
+    torch.manual_seed(0)

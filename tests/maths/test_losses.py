@@ -1,0 +1,40 @@
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from a3c.maths.losses import clipped_surrogate, masked_mean, standardize
+
+
+def test_masked_mean_ignores_even_nan_outside_the_mask():
+    values = torch.tensor([1.0, math.nan, 3.0])
+    assert masked_mean(values, torch.tensor([True, False, True])) == 2
+    assert masked_mean(values, torch.zeros(3, dtype=torch.bool)) == 0
+    with pytest.raises(ValueError, match="mask"):
+        masked_mean(values[:, None], torch.ones(3, dtype=torch.bool))
+
+
+@given(st.lists(st.integers(-100, 100), min_size=2, max_size=20, unique=True))
+def test_standardize_uses_only_the_masked_values(numbers):
+    values = torch.tensor([*numbers, 1e6], dtype=torch.float64)
+    result = standardize(values, torch.arange(len(values)) < len(numbers))[:-1]
+    assert result.mean().item() == pytest.approx(0, abs=1e-6)
+    assert result.std(correction=0).item() == pytest.approx(1, abs=1e-6)
+
+
+def test_a_lone_advantage_keeps_its_sign():
+    assert standardize(torch.tensor([-3.0]), torch.tensor([True])) == -3
+
+
+@pytest.mark.parametrize(
+    ("ratio", "advantage", "objective", "pulls"),
+    [(1.5, 1, 1.2, False), (1.5, -1, -1.5, True), (0.5, 1, 0.5, True), (0.5, -1, -0.8, False)],
+)
+def test_clipping_only_ever_removes_the_incentive(ratio, advantage, objective, pulls):
+    log_ratio = torch.tensor(math.log(ratio), requires_grad=True)
+    result = clipped_surrogate(log_ratio, torch.tensor(float(advantage)), 0.2)
+    result.backward()
+    assert result.item() == pytest.approx(objective)
+    assert (log_ratio.grad != 0) == pulls

@@ -1,0 +1,136 @@
+"""A task that misbehaves on demand, and a handle on a real run of it."""
+
+import contextlib
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import psutil
+
+import a3c
+from tests.support import MAIN, metrics, summary, wait_for
+
+
+def role():
+    title = psutil.Process().cmdline()
+    words = " ".join(title).split()
+    return words[1] if words[0] == "a3c" else "main"
+
+
+class Faulty(gym.Env):
+    """Acts out a fault while a file of its name exists. "NAME.ROLE.once" is used up by that."""
+
+    observation_space = gym.spaces.Box(-1, 1, (2,))
+    action_space = gym.spaces.Box(-1, 1, (1,))
+
+    def __init__(self):
+        self.role = role()
+        if self.asked("unbuildable"):
+            raise OSError("no licence for the simulator")
+        if self.asked("slow-start"):
+            time.sleep(4)
+
+    def asked(self, fault):
+        with contextlib.suppress(FileNotFoundError):
+            Path(f"{fault}.{self.role}.once").unlink()
+            return True
+        return Path(f"{fault}.{self.role}").exists()
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return np.zeros(2, np.float32), {}
+
+    def step(self, action):
+        assert np.isfinite(action).all()
+        if self.asked("raise"):
+            raise ValueError("the simulator broke")
+        if self.asked("hang"):
+            time.sleep(1000)
+        time.sleep(0.3 if self.asked("slow") else 0.001)  # leaves the cores to other tests
+        self.time += 1
+        seen = np.array([np.nan if self.asked("nan") else self.np_random.random(), 1], np.float32)
+        reward = 1e30 if self.asked("huge") else -abs(float(action[0]))
+        return seen, reward, self.time >= 5, False, {}
+
+
+gym.register("Faulty-v0", Faulty)
+
+
+class Run:
+    """A command in a session of its own, as if started from a terminal."""
+
+    def __init__(self, *flags, resume=False, prefix=(), **options):
+        usual = f"--env {__name__}:Faulty-v0 --envs-per-worker 2 --num-steps 8 --hidden-size 8"
+        usual += " --workers 1 --eval-every 0.2 --eval-episodes 1 --checkpoint-every 0.2"
+        usual += " --total-steps 1e9 --run-dir run"
+        line = ["--resume", "run", "--trust"] if resume else usual.split()
+        self.shared_before = set(Path("/dev/shm").iterdir())
+        self.output = Path(f"output-{time.monotonic_ns()}")
+        with self.output.open("w") as output:
+            self.process = subprocess.Popen(
+                [*prefix, *MAIN, *line, *map(str, flags)],
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                **options,
+            )
+
+    def members(self):
+        """Every living process of the run, orphans too."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                ours = os.getsid(process.pid) == self.process.pid
+                if ours and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
+        return found
+
+    def child(self, name):
+        def find():
+            for process in self.members():
+                with contextlib.suppress(psutil.Error):
+                    if " ".join(process.cmdline()).startswith(f"a3c {name} "):
+                        return process
+            return None
+
+        return wait_for(find)
+
+    def progress(self, source="worker-0"):
+        """Wait for two more reports from a role: the first may have been on its way already."""
+        count = len(metrics(source=source))
+        wait_for(lambda: len(metrics(source=source)) > count + 1 or self.process.poll() is not None)
+        assert self.process.poll() is None, self.text()
+
+    def text(self):
+        return self.output.read_text()
+
+    def said(self, words):
+        wait_for(lambda: words in self.text())
+
+    def ends(self, code, message="", saved=True):
+        """Check all that is promised of every ending."""
+        assert self.process.wait(90) == code, self.text()
+        wait_for(lambda: not self.members(), 5)
+        assert message in self.text() and "Traceback" not in self.text()
+        made = set(Path("/dev/shm").iterdir()) - self.shared_before
+        assert not [path for path in made if f"_{self.process.pid}_" in path.name]
+        if saved:
+            for file in Path("run").glob("*.safetensors"):
+                a3c.load(file).act(np.zeros(2))
+            assert Path("run/last.safetensors").exists()
+            return summary() if code >= 0 else None
+        return None
+
+    def stop(self):
+        self.process.terminate()
+        return self.ends(143)
+
+    def close(self):
+        for process in self.members():
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        self.process.wait()

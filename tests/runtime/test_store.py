@@ -1,0 +1,142 @@
+"""The shared model and the update that changes it."""
+
+import copy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch.multiprocessing
+
+from a3c.errors import RunFailed
+from a3c.runtime import optimizers
+from a3c.runtime.board import Board, Count
+from a3c.runtime.store import Replica, Store
+from a3c.runtime.update import MAX_SKIPS_IN_A_ROW, HogwildUpdate
+from tests.support import parts
+
+
+class Rig:
+    def __init__(self, workers=1, **values):
+        self.algorithm = parts("Pendulum-v1", hidden_size=8, **values)[1]
+        self.settings = self.algorithm.blueprint.settings.optimizer
+        self.agent = self.algorithm.agent()
+        self.store, self.board = Store(self.agent, self.settings, workers), Board(workers, {})
+
+    def update(self, rank=0):
+        replica = Replica(self.algorithm.agent(), self.store)
+        return HogwildUpdate(replica, self.settings, self.board, rank, Path("lock"))
+
+
+def push(update, gradient):
+    """Update with a loss whose gradient is `gradient`."""
+    flat = torch.cat([parameter.flatten() for parameter in update.replica.parameters])
+    update((flat * gradient).sum())
+
+
+@pytest.mark.parametrize(
+    ("values", "reference", "options"),
+    [
+        ({}, torch.optim.Adam, {}),
+        ({"amsgrad": True}, torch.optim.Adam, {"amsgrad": True}),
+        ({"shared_optimizer": False}, torch.optim.Adam, {}),
+        ({"optimizer": "RMSprop"}, torch.optim.RMSprop, {}),
+    ],
+)
+def test_one_worker_equals_torchs_optimizer(values, reference, options):
+    rig = Rig(lr=0.01, max_grad_norm=50, **values)
+    expected = rig.store.weights.clone().requires_grad_()
+    optimizer = reference([expected], lr=0.01, eps=optimizers.EPSILON, **options)
+    update = rig.update()
+    for scale in (1, 10, 100, 0.01, 0.01, 0.01):
+        expected.grad = scale * torch.randn_like(expected)
+        push(update, expected.grad.clone())
+        torch.nn.utils.clip_grad_norm_([expected], 50)
+        optimizer.step()
+        torch.testing.assert_close(rig.store.weights, expected.detach(), atol=1e-6, rtol=0)
+    assert torch.equal(update.replica.weights, rig.store.weights)
+
+
+def push_ones(rig, rank, times):
+    torch.set_num_threads(1)
+    update = rig.update(rank)
+    update.replica.agent.normalizer.observe(np.full((10, 3), 2.0 * rank))
+    update.replica.push_statistics(rank)
+    for _ in range(times):
+        push(update, 1.0)
+
+
+def in_children(rig, times):
+    context = torch.multiprocessing.get_context("spawn")
+    children = [context.Process(target=push_ones, args=(rig, rank, times)) for rank in (0, 1)]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+        assert child.exitcode == 0
+
+
+def test_spawned_children_change_the_parents_weights_moments_and_statistics():
+    rig = Rig(workers=2)
+    before = rig.store.weights.clone()
+    in_children(rig, times=1)
+    assert (rig.store.weights < before).all() and rig.store.moments.all()
+    assert rig.board.total(Count.UPDATES) == 2
+    count, mean, variance = Replica(rig.agent, rig.store).agent.normalizer.moments[:, 0]
+    assert (count, mean, variance) == (20, 1, 1)
+
+
+def test_locked_updates_from_two_processes_sum_exactly():
+    together = Rig(workers=2, locked_updates=True)
+    alone = copy.deepcopy(together)
+    in_children(together, times=1500)
+    push_ones(alone, 0, 3000)
+    assert torch.equal(together.store.weights, alone.store.weights)
+
+
+def test_a_private_copy_moves_only_when_it_pulls():
+    rig = Rig(workers=2, shared_optimizer=False)
+    mine, other = rig.update(0), rig.update(1)
+    before = mine.replica.agent.head.linear.bias.clone()
+    push(other, 1.0)
+    assert torch.equal(mine.replica.agent.head.linear.bias, before)
+    assert rig.store.moments[1].all() and not rig.store.moments[0].any()
+    mine.replica.pull()
+    assert (mine.replica.agent.head.linear.bias < before).all()
+
+
+@pytest.mark.parametrize("poison", [np.nan, np.inf, 1e22])
+def test_a_poisoned_gradient_is_skipped_and_counted(poison):
+    rig = Rig()
+    before, gradient = rig.store.weights.clone(), torch.ones_like(rig.store.weights)
+    gradient[3] = poison
+    update = rig.update()
+    push(update, gradient)
+    assert torch.equal(rig.store.weights, before) and not rig.store.moments.any()
+    assert rig.board.total(Count.SKIPPED_UPDATES) == 1
+    with pytest.raises(RunFailed, match="not finite"):
+        for _ in range(MAX_SKIPS_IN_A_ROW):
+            push(update, gradient)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "factor"), [("constant", 1), ("linear", 0.75), ("cosine", 0.8536)]
+)
+def test_each_group_moves_by_its_own_scheduled_rate(schedule, factor):
+    rig = Rig(separate_critic=True, lr=0.01, critic_lr=0.05, lr_schedule=schedule)
+    before, update = rig.store.weights.clone(), rig.update()
+    update.progress = 0.25
+    push(update, 1.0)
+    moved, groups = before - rig.store.weights, update.replica.groups
+    for name, lr in (("main", 0.01), ("critic", 0.05)):
+        assert moved[groups[name]].mean().item() == pytest.approx(lr * factor, rel=2e-3)
+
+
+@pytest.mark.parametrize(("span", "lag"), [(0, 0), (0.1, 200 * 0.1 / 1.1)])
+def test_the_average_trails_by_about_its_span(span, lag):
+    rig = Rig(average_span=span, lr=0.01)
+    update = rig.update()
+    for _ in range(200):
+        push(update, 1.0)
+    behind = (rig.store.average - rig.store.weights).mean().item() / 0.01
+    assert behind == pytest.approx(lag, abs=1.5)

@@ -1,0 +1,96 @@
+"""Small tasks, and ways to build the engine's parts, that many tests share."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+import a3c
+from a3c.algorithms import build_algorithm
+from a3c.blueprint import Blueprint
+from a3c.experience.actor import Actor
+from a3c.experience.backends import BACKENDS
+from a3c.experience.task import open_task
+from a3c.runs.model_file import read_model
+from a3c.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+MAIN = [sys.executable, str(ROOT / "main.py")]
+
+
+class Clock(gym.Env):
+    """Shows its step count and pays 1 a step. Ends after `length` steps as `ending` says."""
+
+    observation_space = gym.spaces.Box(0, np.inf, (1,))
+    action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, length=3, ending="terminated"):
+        self.length, self.ending = length, ending
+        self.buffer = np.zeros(1, np.float32)  # reused, as some tasks do
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.buffer[0] = 0
+        return self.buffer, {}
+
+    def step(self, action):
+        self.buffer += 1
+        over = bool(self.buffer[0] >= self.length)
+        terminated = over and self.ending in ("terminated", "both")
+        return self.buffer, 1.0, terminated, over and self.ending in ("truncated", "both"), {}
+
+
+def parts(env, **values):
+    """The task and the algorithm that these settings give, with no preset."""
+    factory = None if isinstance(env, str) else env
+    settings = Settings.from_values({"env": "<test>" if factory else env, **values})
+    task = open_task(settings.task, factory)
+    return task, build_algorithm(Blueprint(settings, task.spaces))
+
+
+def new_actor(task, agent, size=4, backend="gymnasium", explore=True):
+    with torch.inference_mode():
+        return Actor(BACKENDS[backend](task, size, 1, lambda: None), task.spaces, agent, explore)
+
+
+def quick(env="CartPole-v1", **options):
+    """A short, repeatable run in this process."""
+    usual = {"debug": True, "quiet": True, "backend": "gymnasium", "run_dir": "run"}
+    usual |= {"total_steps": 600, "eval_every": "1h", "eval_episodes": 2, "target_return": 1e9}
+    return a3c.train(env, **usual | options)
+
+
+def weights(path="run/last.safetensors"):
+    return read_model(Path(path)).weights
+
+
+def same(first, second):
+    return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
+
+
+def command(*arguments, **options):
+    line = [*MAIN, *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, timeout=180, **options)
+
+
+def metrics(run="run", source=None):
+    path = Path(run, "metrics.jsonl")
+    lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    return [row for row in map(json.loads, lines) if source in (None, row["source"])]
+
+
+def summary(run="run"):
+    return json.loads(Path(run, "summary.json").read_text())
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
