@@ -13,6 +13,7 @@ class Blueprint:
     settings: Settings
     spaces: Spaces
     bases: tuple[Self, ...] = ()  # of a choice network
+    extra_inputs: int = 0  # numbers that a wrapping agent appends to each percept's vector
 
     def family(self) -> Iterator[Self]:
         """This blueprint and those of all the models inside it."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from a3c.algorithms.a3c import A3C
+from a3c.algorithms.choice import Choice
 from a3c.algorithms.ppo import PPO
 from a3c.blueprint import Blueprint
 from a3c.contracts import Algorithm
@@ -12,4 +13,6 @@ ALGORITHMS: dict[str, Callable[[Blueprint], Algorithm]] = {"a3c": A3C, "a2c": A3
 
 
 def build_algorithm(blueprint: Blueprint) -> Algorithm:
+    if blueprint.bases:
+        return Choice(blueprint, build_algorithm)
     return ALGORITHMS[blueprint.settings.algo](blueprint)

@@ -3,6 +3,8 @@
 Unlike the paper's, a worker steps a batch of environments, and advantages are GAE's.
 """
 
+import math
+from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ from a3c.algorithms.rewards import RewardShaper
 from a3c.blueprint import Blueprint
 from a3c.contracts import Update
 from a3c.experience.rollout import Rollout
-from a3c.maths.losses import masked_mean, standardize
+from a3c.maths.losses import centred, masked_mean
 from a3c.maths.returns import generalized_advantages
 from a3c.networks.actor_critic import ActorCritic
 from a3c.networks.agent import Agent
@@ -20,6 +22,7 @@ from a3c.networks.distributions import Assessment
 from a3c.settings.methods import A3CSettings
 
 DISCRETE_ENTROPY = 0.01
+RECENT_ROLLOUTS = 64
 
 
 class Targets(NamedTuple):
@@ -35,6 +38,7 @@ class A3CLearner:
         self.shaped = RewardShaper(settings, agent.return_statistics)
         usual = DISCRETE_ENTROPY if blueprint.spaces.actions.sizes else 0.0
         self.entropy_weight = usual if settings.entropy is None else settings.entropy
+        self._variances: deque[float] = deque(maxlen=RECENT_ROLLOUTS)
 
     def learn(self, rollout: Rollout, update: Update) -> dict[str, Tensor]:
         policy, values = self.assess(rollout)
@@ -60,8 +64,21 @@ class A3CLearner:
         )
         returns = advantages + values[:-1]
         if settings.normalize_advantages:
-            advantages = standardize(advantages, valid)
+            advantages = self.standardized(advantages, valid)
         return Targets(advantages, returns)
+
+    def standardized(self, advantages: Tensor, valid: Tensor) -> Tensor:
+        """Centred, and divided by the geometric mean of their own spread and the recent one.
+
+        Their own spread alone shrinks just those rollouts that hold a rare disaster, and a walker
+        keeps falling. The recent one alone lets disasters drown out the rest, and it walks badly.
+        """
+        advantages = centred(advantages, valid)
+        variance = masked_mean(advantages.square(), valid).item()
+        if not 1e-16 < variance < math.inf:
+            return advantages
+        self._variances.append(variance)
+        return advantages / (variance * sum(self._variances) / len(self._variances)) ** 0.25
 
     def descend(
         self,
@@ -89,7 +106,7 @@ class A3C:
 
     def agent(self) -> ActorCritic:
         blueprint = self.blueprint
-        return ActorCritic(blueprint.settings.network, blueprint.spaces)
+        return ActorCritic(blueprint.settings.network, blueprint.spaces, blueprint.extra_inputs)
 
     def learner(self, agent: Agent) -> A3CLearner:
         return A3CLearner(agent, self.blueprint)

@@ -1,39 +1,50 @@
 """Scoring a saved model."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import torch
 
+from a3c.api.agents import restore_agent
 from a3c.api.models import (
     Environment,
     encoders_named,
     open_model,
     require_consent,
-    restore_agent,
     split_env,
     task_for,
     task_plugins,
 )
 from a3c.errors import UsageError, did_you_mean
 from a3c.experience.backends import choose_backend
+from a3c.experience.choice_record import ChoiceRecord, LabelScores
 from a3c.experience.episodes import Scores, play
+from a3c.networks.agent import Agent
+from a3c.networks.choice import ChoiceAgent
 from a3c.settings.evaluation import EvalSettings
 from a3c.settings.fields import build, names
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(Scores):
+    name: str
     env: str
     backend: str
     seed: int
+    # Of a choice network:
+    shares: tuple[float, ...] | None = None
+    labels: LabelScores | None = None
+    bases: tuple["Evaluation", ...] | None = None  # each alone, on the same episodes
 
     def to_json(self) -> dict[str, Any]:
         figures = ("mean_return", "std_return", "standard_error", "episodes")
-        return {name: getattr(self, name) for name in (*figures, *names(Evaluation))}
+        data = {name: getattr(self, name) for name in figures} | dataclasses.asdict(self)
+        data["bases"] = self.bases and [basis.to_json() for basis in self.bases]
+        return {name: value for name, value in data.items() if value is not None}
 
 
 def evaluate(
@@ -46,26 +57,55 @@ def evaluate(
     """Play a model file, or a run folder's best model. The keywords are the flags of `eval`."""
     for name in options.keys() - set(names(EvalSettings)):
         raise UsageError(f"unknown setting {name!r}{did_you_mean(name, names(EvalSettings))}")
-    options |= {"episodes": episodes, "env": split_env(env)[0]}
+    options |= {"episodes": episodes, "env": env}
     given = {name: value for name, value in options.items() if value is not None}
-    settings = build(EvalSettings, given)
-    saved = open_model(model)
+    settings = build(EvalSettings, given | {"env": split_env(env)[0]})
+    saved = open_model(model, given)
     blueprint = saved.blueprint
     require_consent(encoders_named(blueprint) + task_plugins(blueprint, given), given)
-    task = task_for(blueprint, given | {"env": env})
+    task, agent = task_for(blueprint, given), restore_agent(saved)
     backend = choose_backend(task, settings.backend)
-    with _repeatable(settings.seed):
-        scores = play(
-            restore_agent(saved),
-            task,
-            settings.episodes,
-            settings.seed,
-            backend=backend,
-            explore=settings.stochastic,
+
+    def score(name: str, player: Agent, record: ChoiceRecord | None = None) -> Evaluation:
+        quota = settings.episodes, settings.seed
+        with _repeatable(settings.seed):
+            scores = play(
+                player, task, *quota, backend=backend, explore=settings.stochastic, watcher=record
+            )
+        return Evaluation(
+            **vars(scores), name=name, env=task.name, backend=backend, seed=settings.seed
         )
-    return Evaluation(
-        scores.returns, scores.lengths, env=task.name, backend=backend, seed=settings.seed
+
+    if not isinstance(agent, ChoiceAgent):
+        if settings.compare_bases or settings.trace or settings.chooser != "learned":
+            raise UsageError(
+                f"--compare-bases, --chooser and --trace are for choice networks, not {model}"
+            )
+        return score(str(model), agent)
+
+    agent.baseline = None if settings.chooser == "learned" else settings.chooser
+    with _opened(settings.trace) as trace:
+        record = ChoiceRecord(agent.count, trace)
+        result = score(str(model), agent, record)
+        record.flush()
+    bases = map(score, blueprint.settings.choice.basis, agent.members)
+    return dataclasses.replace(
+        result,
+        shares=record.shares(),
+        labels=record.label_scores(),
+        bases=tuple(bases) if settings.compare_bases else None,
     )
+
+
+def _opened(name: str | None) -> contextlib.AbstractContextManager[TextIO | None]:
+    if name is None:
+        return contextlib.nullcontext()
+    if not name.lower().endswith(".csv"):  # so that a slip cannot overwrite a model
+        raise UsageError(f"--trace should name a .csv file (got {name!r:.80})")
+    try:
+        return Path(name).expanduser().open("w", newline="", encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {name}: {error.strerror}") from None
 
 
 @contextlib.contextmanager

@@ -7,19 +7,19 @@ import gymnasium as gym
 import numpy as np
 import torch
 
+from a3c.api.agents import restore_agent
 from a3c.api.models import (
     Environment,
     encoders_named,
     open_model,
     require_consent,
-    restore_agent,
     task_for,
     task_plugins,
 )
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
 from a3c.experience.actor import to_arrays, to_tensors
-from a3c.networks.agent import Agent
+from a3c.networks.agent import Agent, Tensors
 from a3c.networks.memory import Memory
 
 CPU = torch.device("cpu")
@@ -37,11 +37,20 @@ class Policy:
     def reset(self) -> None:
         """Clear the memory. Call this at each episode's start."""
         self._memory = Memory()
+        self._report: Tensors = {}
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What lay behind the last action. A choice network's "shares" weigh its bases."""
+        return {name: values[0].tolist() for name, values in self._report.items()}
 
     def act(self, observation: Any, action_mask: Any = None, *, stochastic: bool = False) -> Any:
         """The most likely action, or a sampled one. `action_mask` says which are legal."""
         spaces = self.blueprint.spaces
-        arrays = spaces.observations.encode([observation])
+        try:
+            arrays = spaces.observations.encode([observation])
+        except UsageError as error:
+            raise UsageError(f"{error}; policy.make_env() builds the model's own task") from None
         if not np.isfinite(arrays["vector"]).all():
             raise UsageError("the observation is not finite")
         if action_mask is not None:
@@ -51,6 +60,7 @@ class Policy:
         with torch.inference_mode():
             percept = self.agent.perceive(to_tensors(arrays, CPU), self._memory)
             decision = self.agent.act(percept, self._memory, stochastic)
+        self._report = decision.report or {}
         return spaces.actions.decode(to_arrays(decision.action))[0]
 
     def make_env(self, **keywords: Any) -> gym.Env:
@@ -65,6 +75,6 @@ def load(model: str | Path, *, env: Environment | None = None, trust: bool = Fal
     `env` replaces the task that the model names. `trust` allows importing the modules it names.
     """
     given = {"env": env, "trust": trust}
-    saved = open_model(model)
+    saved = open_model(model, given)
     require_consent(encoders_named(saved.blueprint), {"trust": trust})
     return Policy(restore_agent(saved), saved.blueprint, given)

@@ -9,14 +9,15 @@ from a3c.runs.logs import Row
 from a3c.runs.model_file import SavedModel, read_model
 from a3c.settings import Settings
 from a3c.settings.fields import flag, names
-from a3c.settings.groups import NetworkSettings, TaskSettings
+from a3c.settings.groups import CHOOSER_SETTINGS, NetworkSettings, TaskSettings
 from a3c.settings.resolve import resolve
 
 # Changing one of these would make it another task, model or optimizer.
 FIXED = (
     *(name for name in names(TaskSettings) if name != "backend"),
     *names(NetworkSettings),
-    *("algo", "optimizer", "amsgrad", "basis", "choice_mode", "hold", "route", "load"),
+    *CHOOSER_SETTINGS,
+    *("algo", "optimizer", "amsgrad", "load"),
 )
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from a3c.algorithms import build_algorithm
+from a3c.api.agents import load_weights, new_agent, with_bases
 from a3c.api.models import (
     Environment,
     encoders_named,
-    load_weights,
-    new_agent,
+    open_bases,
     open_model,
     require_consent,
     split_env,
@@ -36,7 +36,7 @@ from a3c.runtime.job import Job, Stream, derived_seed
 from a3c.runtime.supervisor import Supervisor
 from a3c.settings import Settings
 from a3c.settings.fields import build
-from a3c.settings.groups import Invocation, RunSettings
+from a3c.settings.groups import CHOOSER_SETTINGS, Invocation, RunSettings
 from a3c.settings.resolve import gather, resolve
 
 
@@ -76,8 +76,8 @@ def run_training(options: Mapping[str, Any], started_at: float) -> Summary:
                 stack.enter_context(folder.claimed(fresh=False))
             origin = _resumed(given, folder)
         else:
-            origin = _fresh(given)
-        job, agent = _plan(origin, factory, folder or RunFolder(Path("runs")), started_at)
+            origin = _fresh(given, factory)
+        job, agent = _plan(origin, given, factory, folder or RunFolder(Path("runs")), started_at)
         if not origin.resumed:
             job = dataclasses.replace(job, folder=folder or new_folder(job.tasks[0].name))
             stack.enter_context(job.folder.claimed(fresh=True))
@@ -103,14 +103,18 @@ def _resumed(given: dict[str, Any], folder: RunFolder) -> Origin:
     return Origin(resumed_settings(given, last, best), last, resumed=True, best=best)
 
 
-def _fresh(given: dict[str, Any]) -> Origin:
+def _fresh(given: dict[str, Any], factory: Factory | None) -> Origin:
     load = build(RunSettings, given).load
     if not load:
         return Origin(resolve(given))
-    model = open_model(load)
+    model = open_model(load, given | {"env": factory or given.get("env")})
     saved = model.blueprint.settings
     # The network comes with its weights. So does the task, unless another is named.
     inherited = dataclasses.asdict(saved.network)
+    if not saved.network.min_std:
+        del inherited["min_std"]  # a new task's preset may need to keep it exploring
+    if model.blueprint.bases:
+        inherited |= {name: getattr(saved.choice, name) for name in CHOOSER_SETTINGS}
     needed = encoders_named(model.blueprint)
     if "env" not in given:
         inherited |= dataclasses.asdict(saved.task) | {"backend": "auto"}
@@ -120,11 +124,20 @@ def _fresh(given: dict[str, Any]) -> Origin:
 
 
 def _plan(
-    origin: Origin, factory: Factory | None, folder: RunFolder, started_at: float
+    origin: Origin,
+    given: dict[str, Any],
+    factory: Factory | None,
+    folder: RunFolder,
+    started_at: float,
 ) -> tuple[Job, Agent]:
     settings = machine.with_worker_counts(origin.settings)
     tasks = _open_tasks(settings, factory)
-    blueprint = Blueprint(settings, tasks[0].spaces)
+    bases, families = [], origin.model.blueprint.bases if origin.model else ()
+    if given.get("basis") and not origin.resumed:
+        options = given | {"env": factory or settings.task.env}
+        bases = open_bases(settings.choice.basis, tasks[0], options)
+        families = tuple(basis.blueprint for basis in bases)
+    blueprint = Blueprint(settings, tasks[0].spaces, families)
     if origin.model and (difference := origin.model.blueprint.spaces.difference(blueprint.spaces)):
         raise UsageError(f"the saved model does not fit {tasks[0].name}: its {difference}")
     posts = machine.assign_posts(settings, tasks)
@@ -139,8 +152,16 @@ def _plan(
             "lower --hidden-size"
         ),
     )
-    if origin.model:
-        load_weights(agent, origin.model.weights, "the saved model does not match these settings")
+    weights = origin.model.weights if origin.model else agent.state_dict()
+    if bases:  # they replace any that a loaded model has
+        weights = with_bases(
+            {k: v for k, v in weights.items() if not k.startswith("bases.")}, bases
+        )
+    load_weights(agent, weights, "the saved model does not match these settings")
+    if settings.optimizer.critic_lr and "critic" not in agent.parameter_groups():
+        raise UsageError(
+            "this critic is part of the actor; --critic-lr needs --separate-critic"
+        )
     machine.check_resources(settings, agent, posts, folder.path)
 
     job = Job(
@@ -160,13 +181,15 @@ def _plan(
 
 
 def _open_tasks(settings: Settings, factory: Factory | None) -> tuple[Task, ...]:
-    first = open_task(settings.task, factory)
-    if not settings.choice.env2:
-        return (first,)
-    second = open_task(dataclasses.replace(settings.task, env=settings.choice.env2, env_kwargs={}))
-    if difference := second.spaces.difference(first.spaces):
-        raise UsageError(f"--env2 {second.name} does not fit {first.name}: its {difference}")
-    return first, second
+    tasks = [first := open_task(settings.task, factory)]
+    if name := settings.choice.env2:
+        tasks.append(open_task(dataclasses.replace(settings.task, env=name, env_kwargs={})))
+    for task in tasks:
+        if difference := task.spaces.difference(first.spaces):
+            raise UsageError(f"--env2 {task.name} does not fit {first.name}: its {difference}")
+        if settings.choice.choice_mode == "labels" and not task.labelled:
+            raise UsageError(f'--choice-mode labels needs info["label"], which {task.name} lacks')
+    return tuple(tasks)
 
 
 def _opening(job: Job, agent: Agent, origin: Origin) -> str:

@@ -6,7 +6,7 @@ import sys
 
 from a3c.errors import RunFailed, UsageError, did_you_mean, one_line
 
-COMMANDS = ("train", "eval")
+COMMANDS = ("train", "eval", "check", "status", "import")
 
 
 def main() -> None:

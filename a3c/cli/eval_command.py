@@ -2,17 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from a3c.cli.flags import mirror, parse, positional
+from a3c.cli.flags import Output, mirror, parse, positional
 from a3c.errors import UsageError
 from a3c.settings.evaluation import EvalSettings
-from a3c.settings.fields import setting
-
-
-@dataclass(frozen=True)
-class Output:
-    json: bool = setting(False, "Print one JSON object.")
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -34,4 +27,16 @@ def run(arguments: Sequence[str]) -> int:
         f"(std {result.std_return:.1f}, min {min(result.returns):.1f}, "
         f"max {max(result.returns):.1f})"
     )
+    for index, share in enumerate(result.shares or ()):
+        line = f"  basis {index}: {share:4.0%} of the steps"
+        if basis := result.bases and result.bases[index]:
+            line += f"; alone {basis.mean_return:.1f} +- {basis.standard_error:.1f} ({basis.name})"
+        print(line)
+    if labels := result.labels:
+        print(
+            f"  hit ratio {labels.hit_ratio:.1%}; "
+            f"always guessing the commonest label gives {labels.commonest_ratio:.1%}"
+        )
+        for label, ratio in labels.hit_ratios.items():
+            print(f"  label {label}: {ratio:.1%} hit, on {labels.shares[label]:.0%} of the steps")
     return 0

@@ -17,10 +17,15 @@ from typing import Annotated, Any
 import tyro
 
 from a3c.errors import UsageError, did_you_mean
-from a3c.settings.fields import flag
+from a3c.settings.fields import flag, setting
 from a3c.settings.resolve import ALIASES
 
 Field = tuple[str, Any, Any]  # as dataclasses.make_dataclass takes it
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    json: bool = setting(False, "Print one JSON object.")
 
 
 def mirror(group: type, notes: Mapping[str, str] | None = None) -> list[Field]:
@@ -104,6 +109,6 @@ def _dataclass(name: str, fields: Iterable[Field]) -> Any:
 
 
 def _unboxed(message: str) -> str:
-    """The first paragraph of one of tyro's framed errors."""
-    plain = re.sub(r"\x1b\[[\d;]*m", "", message).partition("\n")[2]
-    return " ".join(re.sub(r"[│|]", " ", re.split(r"──|---|For full", plain)[0]).split())
+    """The text of one of tyro's errors, without its frame, title and pointer to the help."""
+    plain = re.sub(r"\x1b\[[\d;]*m|[─-╿]", "", message).strip()
+    return " ".join(plain.partition("\n")[2].partition("For full")[0].split()).rstrip(" -")

@@ -39,7 +39,7 @@ def obstacle(task: Task) -> str | None:
     stock = isinstance(source, EnvSpec) and str(source.entry_point).startswith("gymnasium.envs.")
     if not stock or task.name not in MATCHING:
         return f"it is not known to match Gymnasium on {task.name}"
-    if settings.env_kwargs or settings.wrappers or settings.action_repeat > 1:
+    if settings.env_kwargs or not task.unwrapped:
         return "it takes no --env-kwargs, --wrappers or --action-repeat"
     if importlib.util.find_spec("envpool") is None:
         return 'it is not installed; in the project\'s folder, run pip install ".[envpool]"'

@@ -5,23 +5,26 @@ import importlib
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
 
 from a3c.errors import UsageError, did_you_mean, one_line
+from a3c.experience.atari import preprocessed
 from a3c.plugins import import_module, import_object
 from a3c.settings.groups import TaskSettings
 from a3c.spaces import Spaces
 
 Factory = Callable[[], gym.Env]
 
-# Ids that exist only after an import: their prefix, the module, and the extra that installs it.
+# Ids that exist only after an import: their pattern, the module, and the extra that installs it.
 FAMILIES = (
-    ("a3c/", "a3c_envs", "box2d"),
-    ("ALE/", "ale_py", "atari"),
-    ("MiniGrid-", "minigrid", "minigrid"),
+    ("a3c/*", "a3c_envs", "box2d"),
+    ("ALE/*", "ale_py", "atari"),
+    ("*NoFrameskip-v?", "ale_py", "atari"),
+    ("MiniGrid-*", "minigrid", "minigrid"),
 )
 
 
@@ -39,6 +42,11 @@ class Task:
     @property
     def name(self) -> str:
         return self.settings.env
+
+    @property
+    def unwrapped(self) -> bool:
+        """Whether a simulator's own batch could stand in for the environments that `make` gives."""
+        return not self.settings.wrappers and self.settings.action_repeat == 1
 
     def make(self, **overrides: Any) -> gym.Env:
         return _make(self.settings, self.source, **overrides)
@@ -101,15 +109,15 @@ def _find(env_id: str) -> EnvSpec:
     module, _, name = env_id.rpartition(":")
     if module:
         import_module(module)
-    for prefix, package, extra in FAMILIES:
-        if name.startswith(prefix):
+    for pattern, package, extra in FAMILIES:
+        if fnmatchcase(name, pattern):
             try:
                 importlib.import_module(package)
             except ImportError as error:
                 raise UsageError(f"{name} needs {package}: {_install(extra)}") from error
     if name not in gym.registry:
         raise UsageError(f"unknown environment {name!r:.80}{_suggestion(name)}")
-    spec = gym.registry[name]
+    spec = preprocessed(gym.registry[name])
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
         # Workers do not run the user's script, so the class itself must travel to them.
         creator: Any = load_env_creator(spec.entry_point)

@@ -11,12 +11,9 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return torch.where(mask, values, 0).sum() / mask.sum().clamp(min=1)
 
 
-def standardize(values: Tensor, mask: Tensor) -> Tensor:
-    """Zero mean and unit spread over `mask`. A lone value has no spread, and is left as it is."""
-    if mask.sum() < 2:
-        return values
-    centred = values - masked_mean(values, mask)
-    return centred / (masked_mean(centred.square(), mask).sqrt() + 1e-8)
+def centred(values: Tensor, mask: Tensor) -> Tensor:
+    """Less their mean over `mask`. A lone value is left as it is, or nothing would remain."""
+    return values - masked_mean(values, mask) if mask.sum() > 1 else values
 
 
 def clipped_surrogate(log_ratios: Tensor, advantages: Tensor, clip: float) -> Tensor:

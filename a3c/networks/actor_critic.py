@@ -1,13 +1,13 @@
 """The agent of the policy-gradient methods."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from a3c.errors import UsageError, did_you_mean
 from a3c.networks.agent import Agent, Decision, Tensors
+from a3c.networks.classic import CLASSIC, ClassicGaussian
+from a3c.networks.distributions import Gaussian
 from a3c.networks.encoders import CONVOLUTIONS, Inputs, build_encoder
 from a3c.networks.layers import Dense, orthogonal
 from a3c.networks.memory import LSTM, FrameStack, Memory
@@ -27,6 +27,8 @@ class Trunk(nn.Module):
         ready = features == self.width and (settings.lstm or inputs.codec.images)
         self.dense = None if ready else Dense(features, self.width)
         self.lstm = LSTM(self.width, self.width) if settings.lstm else None
+        if self.lstm:  # begin by keeping most of the cell, so that early cues reach late rewards
+            nn.init.constant_(self.lstm.bias_hh[self.width : 2 * self.width], 1.0)
 
     def forward(self, inputs: Tensors, memory: Memory) -> Tensor:  # [N, width]
         features = self.encoder(inputs)
@@ -65,28 +67,32 @@ class ActorCritic(Agent):
     def __init__(self, settings: NetworkSettings, spaces: Spaces, extra_inputs: int = 0) -> None:
         """`extra_inputs` counts the numbers that a wrapping agent appends to a percept's vector."""
         super().__init__()
-        known = ["auto", *CONVOLUTIONS]
+        known = ["auto", *CONVOLUTIONS, *CLASSIC]
         if ":" not in settings.model and settings.model not in known:
             raise UsageError(
                 f"--model should be module:Class or one of {', '.join(known)} "
                 f"(got {settings.model!r:.80}){did_you_mean(settings.model, known)}"
             )
-        self.inputs = inputs = Inputs(spaces.observations, settings.stack_frames or 1, extra_inputs)
-        stacked = [name for name in inputs.shapes if inputs.frames > 1]
-        self.stacks = nn.ModuleDict({name: FrameStack(inputs.frames) for name in stacked})
-        standardise = settings.normalize_observations and not inputs.raw.all()
+        classic = CLASSIC.get(settings.model)
+        frames = settings.stack_frames or (classic.usual_frames if classic else 1)
+        self.inputs = inputs = Inputs(spaces.observations, frames, extra_inputs)
+        stacked = ["vector", *inputs.codec.images] if frames > 1 else []
+        self.stacks = nn.ModuleDict({name: FrameStack(frames) for name in stacked})
+        # The classic networks scale their inputs themselves.
+        standardise = settings.normalize_observations and not classic and not inputs.raw.all()
         self.normalizer = Normalizer(inputs.raw) if standardise else None
         self.return_statistics = Normalizer(np.zeros(1, bool))
 
-        trunk: Callable[[], Trunk] = lambda: Trunk(settings, inputs)  # noqa: E731
-        self.trunk = trunk()
-        width = self.trunk.width
-        continuous = continuous_distribution(spaces.actions.bounded, settings)
+        self.trunk = (classic or Trunk)(settings, inputs)
+        width, bounded = self.trunk.width, spaces.actions.bounded
+        continuous = continuous_distribution(bounded, settings)
+        if classic and isinstance(continuous, Gaussian):
+            continuous = ClassicGaussian(bounded)
         self.head = PolicyHead(width, spaces.actions, continuous)
         self.separate_critic = settings.separate_critic
         self.critic: nn.Module
         if settings.separate_critic:
-            self.critic = Critic(width, trunk())
+            self.critic = Critic(width, type(self.trunk)(settings, inputs))
         elif settings.model == "auto" and not inputs.codec.images:
             self.critic = TowerCritic(inputs.size, width)
         else:
@@ -122,7 +128,7 @@ class ActorCritic(Agent):
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         trained = super().parameter_groups()["main"]
-        if not self.separate_critic:
+        if isinstance(self.critic, Critic) and not self.critic.trunk:
             return {"main": trained}
         critic = set(self.critic.parameters())
         return {

@@ -14,6 +14,7 @@ from rich.table import Table
 from a3c.runs.logs import Row
 
 PLAIN_EVERY_SECONDS = 5
+TROUBLES = ("restarts", "skipped_updates", "dropped_steps")
 
 
 def describe(row: Row) -> dict[str, str]:
@@ -34,8 +35,7 @@ def describe(row: Row) -> dict[str, str]:
         "best": score("best_mean_return"),
         "workers": f"{row['workers_alive']}/{row['workers']}",
     }
-    troubles = ("restarts", "skipped_updates", "dropped_steps")
-    return words | {name.replace("_", " "): f"{row[name]:,}" for name in troubles if row[name]}
+    return words | {name.replace("_", " "): f"{row[name]:,}" for name in TROUBLES if row[name]}
 
 
 def _clock(seconds: float) -> str:

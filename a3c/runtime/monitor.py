@@ -6,6 +6,7 @@ from a3c.runs.display import Display
 from a3c.runs.logs import Metrics, Row, report_interval
 from a3c.runs.summary import Summary
 from a3c.runtime.board import MAIN, TESTER, Board, Count
+from a3c.runtime.child import role_name
 from a3c.runtime.job import Job
 
 
@@ -101,7 +102,8 @@ class Monitor:
             left.append((run.total_steps - steps) / speed)
         returns = {}
         for name, task in zip(("mean_return", "env2_mean_return"), job.tasks, strict=False):
-            own = [row for row in self._returns.values() if row["env"] == task.name]
+            roles = {role_name(rank) for rank, post in enumerate(job.posts) if post.task is task}
+            own = [row for role, row in self._returns.items() if role in roles]
             total = sum(row["mean_return"] * row["episodes"] for row in own)
             returns[name] = total / sum(row["episodes"] for row in own) if own else None
         return {

@@ -64,7 +64,7 @@ class Replica:
         _bind(_frozen(agent), store.frozen.to(device))
         for name, buffer in agent.named_buffers():
             buffer.copy_(torch.from_numpy(store.buffers[name]))
-        sizes = {name: sum(map(torch.numel, ps)) for name, ps in agent.parameter_groups().items()}
+        sizes = {name: sum(map(_room, ps)) for name, ps in agent.parameter_groups().items()}
         self.groups = dict(zip(sizes, _slices(list(sizes.values())), strict=True))
         normalizers = agent.normalizers()
         columns = _slices([len(normalizer.raw) for normalizer in normalizers])
@@ -102,12 +102,27 @@ def _frozen(agent: Agent) -> list[nn.Parameter]:
 
 
 def _flatten(parameters: Sequence[Tensor]) -> Tensor:
-    return torch.cat([torch.zeros(0), *(p.detach().flatten() for p in parameters)])
+    flat = torch.zeros(sum(map(_room, parameters)))
+    for parameter, view in zip(parameters, views(flat, parameters), strict=True):
+        view.copy_(parameter.detach())
+    return flat
 
 
 def _bind(parameters: Sequence[Tensor], flat: Tensor) -> None:
-    for parameter, part in zip(parameters, _slices([p.numel() for p in parameters]), strict=True):
-        parameter.data = flat[part].view_as(parameter)
+    for parameter, view in zip(parameters, views(flat, parameters), strict=True):
+        parameter.data = view
+
+
+def views(flat: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
+    """The part of a flat tensor that belongs to each parameter, in its shape."""
+    parts = zip(parameters, _slices(list(map(_room, parameters))), strict=True)
+    return [flat[part][: parameter.numel()].view_as(parameter) for parameter, part in parts]
+
+
+def _room(parameter: Tensor) -> int:
+    """Each starts on 64 bytes, as a tensor of its own would. Otherwise matrix products round
+    differently here and in a loaded model, which then fails to reproduce its score."""
+    return -(-parameter.numel() // 16) * 16
 
 
 def _slices(sizes: list[int]) -> list[slice]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from a3c.errors import RunFailed
 from a3c.runtime.board import Board, Count
 from a3c.runtime.optimizers import apply_gradient
-from a3c.runtime.store import Replica
+from a3c.runtime.store import Replica, views
 from a3c.settings.groups import OptimizerSettings
 
 MAX_SKIPS_IN_A_ROW = 100
@@ -33,6 +33,8 @@ class HogwildUpdate:
         self.progress = 0.0  # the part of the budget that is spent
         self.gradient_norm = 0.0
         self._skips_in_a_row = 0
+        self._gradient = torch.zeros_like(replica.weights)
+        self._gradient_parts = views(self._gradient, replica.parameters)
         self._pulse = board.pulse(rank)
         self._optimizer = 0 if settings.shared_optimizer else rank
         self._steps = replica.store.optimizer_steps.numpy()[:, self._optimizer]
@@ -46,7 +48,8 @@ class HogwildUpdate:
     def __call__(self, loss: Tensor) -> None:
         replica = self.replica
         parts = torch.autograd.grad(loss, replica.parameters, materialize_grads=True)
-        gradient = torch.cat([part.reshape(-1) for part in parts]).cpu()
+        torch._foreach_copy_(self._gradient_parts, parts)
+        gradient = self._gradient.cpu()
         norms = {name: gradient[group].norm().item() for name, group in replica.groups.items()}
         # Checked before clipping, which would spread one NaN over the whole gradient.
         if math.isfinite(norm := math.hypot(*norms.values())):
@@ -74,7 +77,7 @@ class HogwildUpdate:
         for name, group in self.replica.groups.items():
             if norms[name] > settings.max_grad_norm:
                 gradient[group].mul_(settings.max_grad_norm / norms[name])
-            lr = (name == "critic" and settings.critic_lr) or settings.lr
+            lr = settings.rate(name)
             moments = store.moments[self._optimizer, :, group]
             apply_gradient(
                 settings, store.weights[group], gradient[group], moments, step, lr * self.lr_factor

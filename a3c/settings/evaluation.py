@@ -1,11 +1,11 @@
 """The settings of `eval`."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from a3c.settings.fields import Count, Keywords, Several, Whole, setting
+from a3c.settings.fields import AnyCase, Count, Keywords, PathText, Several, Whole, setting
 from a3c.settings.groups import Backend
 
 
@@ -23,4 +23,9 @@ class EvalSettings:
         None, "Replace the task's wrappers.", "MODULE:CLASS"
     )
     max_episode_length: Count | None = setting(None, "Replace the task's time limit, in steps.")
+    compare_bases: bool = setting(False, "Also play each basis of a choice network alone.")
+    chooser: Annotated[Literal["learned", "average", "random"], AnyCase] = setting(
+        "learned", "Or, as a baseline, average a choice network's bases or switch at random."
+    )
+    trace: PathText | None = setting(None, "Write its choice at every step as CSV.", "FILE.csv")
     trust: bool = setting(False, "Import the modules that the model names.")

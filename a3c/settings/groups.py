@@ -78,15 +78,19 @@ class OptimizerSettings:
     amsgrad: bool = setting(False, "Use Adam's AMSGrad form.")
     shared_optimizer: bool = setting(True, "Share the optimizer's statistics among the workers.")
     lr: Positive = setting(1e-3, "Learning rate.")
-    critic_lr: Positive | None = setting(None, "A separate critic's learning rate (default: --lr).")
+    critic_lr: Positive | None = setting(None, "The critic's learning rate (default: 3 x --lr).")
     lr_schedule: Annotated[Literal["linear", "cosine", "constant"], AnyCase] = setting(
         "linear", "How the learning rate falls to zero over the budget."
     )
-    max_grad_norm: Positive = setting(0.5, "Scale longer gradients down to this norm.")
+    max_grad_norm: Positive = setting(3.0, "Scale longer gradients down to this norm.")
     locked_updates: bool = setting(False, "Let only one worker at a time update the model.")
     average_span: Fraction = setting(
         0.03, "Evaluate the weights averaged over this last part of the run; 0 for the newest."
     )
+
+    def rate(self, group: str) -> float:
+        """The learning rate of a group of parameters. A critic must keep up with its policy."""
+        return (self.critic_lr or 3 * self.lr) if group == "critic" else self.lr
 
 
 @dataclass(frozen=True)
@@ -136,6 +140,7 @@ class ChoiceSettings:
         "switch", "Pick one basis, weigh them all, or predict the environment's label."
     )
     hold: Count = setting(1, "Steps that a switch keeps its choice for.")
+    blend_each_action: bool = setting(False, "Blend each continuous value with its own weights.")
     route: Annotated[tuple[Whole, ...], Several] = setting(
         (), "The basis, counted from 0, for each label in turn.", "N"
     )
@@ -143,6 +148,10 @@ class ChoiceSettings:
     workers2: Annotated[Count, Field(le=1024)] | None = setting(
         None, "Further workers on the second task (default: 1)."
     )
+
+
+# Those that are part of a choice model, rather than of the run that trains it.
+CHOOSER_SETTINGS = ("basis", "choice_mode", "hold", "blend_each_action", "route")
 
 
 @dataclass(frozen=True)

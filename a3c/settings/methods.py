@@ -37,7 +37,7 @@ class A3CSettings(Method):
         None, "Weight of the entropy bonus (default: 0.01 for discrete actions, else 0)."
     )
     value: NotNegative = setting(0.5, "Weight of the value loss.")
-    normalize_advantages: bool = setting(True, "Standardise the advantages of each rollout.")
+    normalize_advantages: bool = setting(True, "Standardise advantages by their recent spread.")
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,6 @@ def _check_together(settings: Settings) -> None:
     processes = (settings.machine.workers or 1) + bool(choice.env2)
     conflicts = {
         "--amsgrad needs --optimizer adam": optimizer.amsgrad and optimizer.optimizer != "adam",
-        "--critic-lr needs --separate-critic": optimizer.critic_lr and not network.separate_critic,
         "--min-std should be below --initial-std": network.min_std >= network.initial_std,
         "--gpu-ids needs at least one id": not settings.machine.gpu_ids,
         "--workers2 needs --env2": choice.workers2 and not choice.env2,
@@ -87,6 +86,8 @@ def _check_together(settings: Settings) -> None:
         "--choice-mode and --hold need --basis": not choice.basis
         and (mode != "switch" or choice.hold > 1),
         "--hold needs --choice-mode switch": choice.hold > 1 and mode != "switch",
+        "--blend-each-action needs --choice-mode blend": choice.blend_each_action
+        and mode != "blend",
         "--route needs --choice-mode labels": choice.route and mode != "labels",
         f"--route counts the {len(choice.basis)} bases from 0": any(
             index >= len(choice.basis) for index in choice.route

@@ -45,13 +45,13 @@ def set_walker(env, seen):
 
     class Pushing:
         def __init__(self, force):
-            self.force, self.random = force, np.random.default_rng(0)
+            self.force, self.generator = force, np.random.default_rng(0)
 
         def uniform(self, low, high):
-            return self.force if (low, high) == (-5, 5) else self.random.uniform(low, high)
+            return self.force if (low, high) == (-5, 5) else self.generator.uniform(low, high)
 
         def __getattr__(self, name):
-            return getattr(self.random, name)
+            return getattr(self.generator, name)
 
     def pushed(target, force):
         target.unwrapped._np_random = Pushing(force)

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from a3c.maths.losses import clipped_surrogate, masked_mean, standardize
+from a3c.maths.losses import centred, clipped_surrogate, masked_mean
 
 
 def test_masked_mean_ignores_even_nan_outside_the_mask():
@@ -17,15 +17,15 @@ def test_masked_mean_ignores_even_nan_outside_the_mask():
 
 
 @given(st.lists(st.integers(-100, 100), min_size=2, max_size=20, unique=True))
-def test_standardize_uses_only_the_masked_values(numbers):
+def test_centring_uses_only_the_masked_values(numbers):
     values = torch.tensor([*numbers, 1e6], dtype=torch.float64)
-    result = standardize(values, torch.arange(len(values)) < len(numbers))[:-1]
+    result = centred(values, torch.arange(len(values)) < len(numbers))[:-1]
     assert result.mean().item() == pytest.approx(0, abs=1e-6)
-    assert result.std(correction=0).item() == pytest.approx(1, abs=1e-6)
+    torch.testing.assert_close(result.diff(), values[:-1].diff())
 
 
 def test_a_lone_advantage_keeps_its_sign():
-    assert standardize(torch.tensor([-3.0]), torch.tensor([True])) == -3
+    assert centred(torch.tensor([-3.0]), torch.tensor([True])) == -3
 
 
 @pytest.mark.parametrize(

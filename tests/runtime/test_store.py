@@ -11,7 +11,7 @@ import torch.multiprocessing
 from a3c.errors import RunFailed
 from a3c.runtime import optimizers
 from a3c.runtime.board import Board, Count
-from a3c.runtime.store import Replica, Store
+from a3c.runtime.store import Replica, Store, views
 from a3c.runtime.update import MAX_SKIPS_IN_A_ROW, HogwildUpdate
 from tests.support import parts
 
@@ -22,6 +22,9 @@ class Rig:
         self.settings = self.algorithm.blueprint.settings.optimizer
         self.agent = self.algorithm.agent()
         self.store, self.board = Store(self.agent, self.settings, workers), Board(workers, {})
+        self.used = torch.zeros_like(self.store.weights, dtype=torch.bool)  # the rest is padding
+        for part in views(self.used, Replica(self.agent, self.store).parameters):
+            part.fill_(True)
 
     def update(self, rank=0):
         replica = Replica(self.algorithm.agent(), self.store)
@@ -30,8 +33,9 @@ class Rig:
 
 def push(update, gradient):
     """Update with a loss whose gradient is `gradient`."""
-    flat = torch.cat([parameter.flatten() for parameter in update.replica.parameters])
-    update((flat * gradient).sum())
+    parameters = update.replica.parameters
+    parts = views(torch.ones_like(update.replica.weights) * gradient, parameters)
+    update(sum((p * part).sum() for p, part in zip(parameters, parts, strict=True)))
 
 
 @pytest.mark.parametrize(
@@ -44,14 +48,15 @@ def push(update, gradient):
     ],
 )
 def test_one_worker_equals_torchs_optimizer(values, reference, options):
-    rig = Rig(lr=0.01, max_grad_norm=50, **values)
+    rig = Rig(lr=0.01, critic_lr=0.01, max_grad_norm=50, **values)
     expected = rig.store.weights.clone().requires_grad_()
     optimizer = reference([expected], lr=0.01, eps=optimizers.EPSILON, **options)
     update = rig.update()
     for scale in (1, 10, 100, 0.01, 0.01, 0.01):
-        expected.grad = scale * torch.randn_like(expected)
+        expected.grad = scale * torch.randn_like(expected) * rig.used
         push(update, expected.grad.clone())
-        torch.nn.utils.clip_grad_norm_([expected], 50)
+        for group in update.replica.groups.values():
+            expected.grad[group] *= (50 / expected.grad[group].norm()).clamp(max=1)
         optimizer.step()
         torch.testing.assert_close(rig.store.weights, expected.detach(), atol=1e-6, rtol=0)
     assert torch.equal(update.replica.weights, rig.store.weights)
@@ -80,7 +85,7 @@ def test_spawned_children_change_the_parents_weights_moments_and_statistics():
     rig = Rig(workers=2)
     before = rig.store.weights.clone()
     in_children(rig, times=1)
-    assert (rig.store.weights < before).all() and rig.store.moments.all()
+    assert (rig.store.weights < before)[rig.used].all() and rig.store.moments[..., rig.used].all()
     assert rig.board.total(Count.UPDATES) == 2
     count, mean, variance = Replica(rig.agent, rig.store).agent.normalizer.moments[:, 0]
     assert (count, mean, variance) == (20, 1, 1)
@@ -100,7 +105,7 @@ def test_a_private_copy_moves_only_when_it_pulls():
     before = mine.replica.agent.head.linear.bias.clone()
     push(other, 1.0)
     assert torch.equal(mine.replica.agent.head.linear.bias, before)
-    assert rig.store.moments[1].all() and not rig.store.moments[0].any()
+    assert rig.store.moments[1].any() and not rig.store.moments[0].any()
     mine.replica.pull()
     assert (mine.replica.agent.head.linear.bias < before).all()
 
@@ -109,7 +114,7 @@ def test_a_private_copy_moves_only_when_it_pulls():
 def test_a_poisoned_gradient_is_skipped_and_counted(poison):
     rig = Rig()
     before, gradient = rig.store.weights.clone(), torch.ones_like(rig.store.weights)
-    gradient[3] = poison
+    gradient[0] = poison
     update = rig.update()
     push(update, gradient)
     assert torch.equal(rig.store.weights, before) and not rig.store.moments.any()
@@ -129,14 +134,14 @@ def test_each_group_moves_by_its_own_scheduled_rate(schedule, factor):
     push(update, 1.0)
     moved, groups = before - rig.store.weights, update.replica.groups
     for name, lr in (("main", 0.01), ("critic", 0.05)):
-        assert moved[groups[name]].mean().item() == pytest.approx(lr * factor, rel=2e-3)
+        assert moved[groups[name]].max().item() == pytest.approx(lr * factor, rel=2e-3)
 
 
 @pytest.mark.parametrize(("span", "lag"), [(0, 0), (0.1, 200 * 0.1 / 1.1)])
 def test_the_average_trails_by_about_its_span(span, lag):
-    rig = Rig(average_span=span, lr=0.01)
+    rig = Rig(average_span=span, lr=0.01, critic_lr=0.01)
     update = rig.update()
     for _ in range(200):
         push(update, 1.0)
-    behind = (rig.store.average - rig.store.weights).mean().item() / 0.01
+    behind = (rig.store.average - rig.store.weights).max().item() / 0.01
     assert behind == pytest.approx(lag, abs=1.5)

@@ -1,0 +1,66 @@
+"""Building agents and filling them with saved weights."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from a3c.algorithms import build_algorithm
+from a3c.blueprint import Blueprint
+from a3c.errors import UsageError
+from a3c.networks.agent import Agent
+from a3c.runs.model_file import SavedModel
+
+
+def new_agent(blueprint: Blueprint, seed: int, limit: int, excess: Callable[[int], str]) -> Agent:
+    """Build an agent, leaving the caller's random numbers alone.
+
+    Stops with the message `excess(count)` as soon as its weights number more than `limit`, which
+    is before their memory is touched.
+    """
+    count = 0
+
+    def tally(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        nonlocal count
+        if (count := count + parameter.numel()) > limit:
+            raise UsageError(excess(count))
+
+    hook = nn.modules.module.register_module_parameter_registration_hook(tally)
+    with hook, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        try:
+            return build_algorithm(blueprint).agent()
+        except RuntimeError as error:
+            if not (asked := re.search(r"allocate (\d+) bytes", str(error))):
+                raise
+            raise UsageError(excess(count + int(asked[1]) // 4)) from None
+
+
+def restore_agent(saved: SavedModel) -> Agent:
+    # A user's encoder may build layers that it then drops, hence the room to spare.
+    limit = 10 * sum(map(torch.numel, saved.weights.values())) + 10**7
+    agent = new_agent(saved.blueprint, 0, limit, lambda _: "the model lacks most of its weights")
+    load_weights(agent, saved.weights, "the model's weights do not fit its own description")
+    return agent
+
+
+def load_weights(agent: Agent, weights: Mapping[str, Tensor], complaint: str) -> None:
+    wanted = {name: tuple(tensor.shape) for name, tensor in agent.state_dict().items()}
+    found = {name: tuple(tensor.shape) for name, tensor in weights.items()}
+    for name in wanted | found:
+        if wanted.get(name) != found.get(name):
+            raise UsageError(
+                f"{complaint}: {name} is {found.get(name, 'missing')}, "
+                f"and should be {wanted.get(name, 'absent')}"
+            )
+    agent.load_state_dict(weights)
+
+
+def with_bases(weights: Mapping[str, Tensor], bases: Sequence[SavedModel]) -> dict[str, Tensor]:
+    """A choice network's weights, with those of its bases replaced."""
+    return dict(weights) | {
+        f"bases.{index}.{name}": value
+        for index, basis in enumerate(bases)
+        for name, value in basis.weights.items()
+    }

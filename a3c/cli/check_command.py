@@ -1,0 +1,44 @@
+"""`check`: try an environment before training on it."""
+
+import statistics
+from collections.abc import Sequence
+
+from a3c.cli.flags import mirror, parse
+from a3c.settings.groups import Invocation, NetworkSettings, TaskSettings
+
+
+def run(arguments: Sequence[str]) -> int:
+    groups = {
+        "task": mirror(TaskSettings),
+        "network": mirror(NetworkSettings),
+        "files": [field for field in mirror(Invocation) if field[0] in ("config", "preset")],
+    }
+    description = "Try a task with random actions, and report what would break training."
+    options = parse("check", description, groups, arguments)
+    from a3c.api.checking import check
+    from a3c.spaces.structure import layout
+
+    found = check(options)
+    task, returns = found.task, found.returns
+    weights = sum(parameter.numel() for parameter in found.agent.parameters())
+    speed = found.steps / found.seconds if found.seconds else 0
+    facts = {
+        "task": f"{task.name}, to be trained on {found.backend}",
+        "observations": layout(task.spaces.observation_space),
+        "actions": f"{task.spaces.action_space}{', masked' * task.spaces.masked}",
+        "time limit": task.time_limit or "none",
+        "threshold": "none" if task.threshold is None else task.threshold,
+        "speed": f"{speed:,.0f} steps/s for one Gymnasium environment",
+        "random play": f"{found.steps:,} steps, {len(returns):,} episodes"
+        + (f", mean return {statistics.fmean(returns):.4g}" if returns else ""),
+        "network": f"{weights:,} weights\n{found.agent}",
+    }
+    for name, fact in facts.items():
+        print(f"{name:14}{fact}")
+    for text in found.warnings:
+        print(f"warning: {text}")
+    for text, step in found.problems.items():
+        print(f"problem: {text} (first at step {step:,})")
+    if not found.problems:
+        print("Ready to train.")
+    return 2 if found.problems else 0

@@ -1,0 +1,118 @@
+"""A small policy that chooses among, or blends, frozen basis policies."""
+
+from collections.abc import Sequence
+
+import torch
+from gymnasium.spaces import Box, Discrete
+from torch import Tensor, nn
+
+from a3c.errors import UsageError
+from a3c.networks.agent import Agent, Decision, Tensors
+from a3c.networks.distributions import ILLEGAL, Categorical
+from a3c.networks.memory import Memory
+from a3c.networks.normalizer import Normalizer
+from a3c.settings.groups import ChoiceSettings
+from a3c.spaces import Spaces
+
+
+def chooser_spaces(settings: ChoiceSettings, task: Spaces) -> Spaces:
+    """The task as the chooser sees it: its action is a basis, a label or the blend's logits."""
+    count, actions = len(settings.basis), task.actions
+    if settings.choice_mode != "blend":
+        space = Discrete(len(settings.route) or count)
+        return Spaces(task.observation_space, space, masked=settings.hold > 1)
+    if settings.blend_each_action and actions.sizes:
+        raise UsageError("--blend-each-action is for continuous actions")
+    width = len(actions.bounded) if settings.blend_each_action else 1
+    return Spaces(task.observation_space, Box(-float("inf"), float("inf"), (count * width,)))
+
+
+def chooser_extras(settings: ChoiceSettings, task: Spaces) -> int:
+    """The numbers that it sees beside the observation: each basis's proposal, and what is held."""
+    count, actions = len(settings.basis), task.actions
+    return count * (sum(actions.sizes) + len(actions.bounded)) + (count + 1) * (settings.hold > 1)
+
+
+class ChoiceAgent(Agent):
+    """Every basis runs on every step, with its own preprocessing and memory, so each is ready.
+
+    They run in `perceive`, so learning never runs them again. A held choice is an action mask that
+    allows only that choice, so no method needs to know about holding.
+    """
+
+    route: Tensor  # [labels]
+    reach: Tensor  # [width]
+
+    def __init__(
+        self, settings: ChoiceSettings, spaces: Spaces, chooser: Agent, bases: Sequence[Agent]
+    ) -> None:
+        super().__init__()
+        self.settings, self.chooser, self.count = settings, chooser, len(bases)
+        self.bases = nn.ModuleList(bases).requires_grad_(False)
+        self.members = tuple(bases)  # the same, with their type
+        self.baseline: str | None = None  # "average" or "random" sets the chooser aside
+        self.discrete = Categorical(spaces.actions.sizes) if spaces.actions.sizes else None
+        route = torch.tensor(settings.route or range(self.count))
+        reach = torch.tensor([1 if bound else torch.inf for bound in spaces.actions.bounded])
+        self.register_buffer("route", route, persistent=False)
+        self.register_buffer("reach", reach.float(), persistent=False)
+
+    def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
+        decisions = [b.act(b.perceive(observation, memory), memory, False) for b in self.members]
+        proposals = {}  # [B, bases, ...]
+        if self.discrete:
+            preferences = [d.logits for d in decisions if d.logits is not None]
+            chances = [self.discrete.probabilities(logits) for logits in preferences]
+            proposals["proposed_discrete"] = torch.stack(chances, 1)
+        if len(self.reach):
+            actions = torch.stack([d.action["continuous"] for d in decisions], 1)
+            proposals["proposed_continuous"] = actions.clamp(-self.reach, self.reach)
+
+        # The task's mask is for the bases' actions, not the chooser's.
+        seen = {name: tensor for name, tensor in observation.items() if name != "mask"}
+        percept = self.chooser.perceive(seen, memory)
+        columns = [percept["vector"], *(tensor.flatten(1) for tensor in proposals.values())]
+        if self.settings.hold > 1:
+            held, left = memory.read(self, percept["vector"], (self.count,), (1,))
+            columns += [held, left / self.settings.hold]
+            percept["mask"] = (held > 0) | (left == 0)
+        return percept | proposals | {"vector": torch.cat(columns, 1)}
+
+    def act(self, percept: Tensors, memory: Memory, explore: bool) -> Decision:
+        mode = self.settings.choice_mode
+        decision = self.chooser.act(percept, memory, explore and mode != "labels")
+        weights, report = self._weigh(decision.action, percept)
+        if self.settings.hold > 1:
+            _, left = memory.read(self, weights, (self.count,), (1,))
+            left = (left - 1) % self.settings.hold
+            memory.slots[self] = weights[..., 0] * (left > 0), left
+
+        action, logits = {}, None
+        if self.discrete:
+            logits = (weights * percept["proposed_discrete"]).sum(1).log().clamp(min=ILLEGAL)
+            action["discrete"] = self.discrete.draw(logits, explore and mode == "blend")
+        if len(self.reach):
+            action["continuous"] = (weights * percept["proposed_continuous"]).sum(1)
+        return Decision(action, decision.sample, logits, report | {"shares": weights.mean(2)})
+
+    def _weigh(self, action: Tensors, percept: Tensors) -> tuple[Tensor, Tensors]:
+        """The weight of each basis, [B, bases, 1 or width]. This is all the routing there is."""
+        rows, report = percept["vector"], {}
+        if self.baseline == "average":
+            return rows.new_full((len(rows), self.count, 1), 1 / self.count), report
+        if self.baseline == "random":
+            draws = rows.new_empty(len(rows), self.count).uniform_()
+            chosen = (draws + percept.get("mask", 0)).argmax(1)
+        elif self.settings.choice_mode == "blend":
+            return action["continuous"].unflatten(1, (self.count, -1)).softmax(1), report
+        else:
+            chosen = self.route[action["discrete"][:, 0]]
+            if self.settings.choice_mode == "labels":
+                report["predicted"] = action["discrete"][:, 0]
+        return nn.functional.one_hot(chosen, self.count).float()[..., None], report
+
+    def normalizers(self) -> list[Normalizer]:
+        return self.chooser.normalizers()
+
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        return self.chooser.parameter_groups()
