@@ -1,7 +1,9 @@
 """A task that misbehaves on demand, and a handle on a real run of it."""
 
 import contextlib
+import inspect
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import psutil
+from filelock import FileLock
 
 import a3c
 from tests.support import MAIN, metrics, summary, wait_for
@@ -18,6 +21,12 @@ def role():
     title = psutil.Process().cmdline()
     words = " ".join(title).split()
     return words[1] if words[0] == "a3c" else "main"
+
+
+def childs(name):
+    """One of the arguments that this worker process was started with."""
+    (frame,) = (entry.frame for entry in inspect.stack(0) if entry.function == "child_main")
+    return frame.f_locals[name]
 
 
 class Faulty(gym.Env):
@@ -50,6 +59,14 @@ class Faulty(gym.Env):
             raise ValueError("the simulator broke")
         if self.asked("hang"):
             time.sleep(1000)
+        if self.asked("die-locked"):
+            with FileLock("run/.update.lock"):
+                os.kill(os.getpid(), signal.SIGKILL)
+        if self.asked("die-talking"):  # a length that promises more than follows
+            os.write(childs("pipe").fileno(), (1000).to_bytes(4, "big") + b"half")
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.asked("poison"):
+            childs("store").weights[0] = np.nan
         time.sleep(0.3 if self.asked("slow") else 0.001)  # leaves the cores to other tests
         self.time += 1
         seen = np.array([np.nan if self.asked("nan") else self.np_random.random(), 1], np.float32)

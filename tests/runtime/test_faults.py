@@ -1,16 +1,22 @@
 """What docs/reliability.md promises, on real processes."""
 
+import contextlib
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from a3c.runs.model_file import read_model
+from a3c.runtime.machine import with_worker_counts
+from a3c.settings import Settings
 from tests.runtime.faulty import Run
-from tests.support import metrics, wait_for
+from tests.support import MAIN, command, metrics, quick, wait_for
 
 
 @pytest.fixture
@@ -128,3 +134,183 @@ def test_a_script_needs_no_main_guard_and_may_define_its_own_task():
     )
     result = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
     assert (result.stdout.split(), result.stderr) == (["3.0", "4.0"], "")
+
+
+@pytest.mark.parametrize("how", ["hang", "suspend"])
+def test_a_stuck_worker_leaves_its_stack_and_is_restarted(start, how):
+    run = start("--stall-timeout", 3)
+    run.progress()
+    if how == "hang":
+        Path("hang.worker-0.once").touch()
+    else:
+        run.child("worker-0").suspend()
+    run.said("worker-0 stalled for 3 s")
+    run.progress()
+    assert "in work" in log("worker-0").partition("its stack follows")[2]
+    assert run.stop()["restarts"] >= 1
+
+
+def test_a_slow_start_a_slow_simulator_and_a_suspended_run_are_not_stalls(start):
+    for fault in ("slow-start.worker-0.once", "slow.worker-0"):
+        Path(fault).touch()
+    run = start("--stall-timeout", 3)  # the start takes 4 s, and a rollout as long
+    wait_for(lambda: metrics(source="worker-0"))
+    Path("slow.worker-0").unlink()
+    os.killpg(run.process.pid, signal.SIGSTOP)
+    time.sleep(3.5)
+    os.killpg(run.process.pid, signal.SIGCONT)
+    run.progress()
+    assert run.stop()["restarts"] == 0
+
+
+def test_a_worker_that_dies_holding_the_update_lock_or_in_mid_message_blocks_nobody(start):
+    run = start("--workers", 2, "--locked-updates")
+    run.progress("worker-1")
+    for fault in ("die-locked", "die-talking"):
+        Path(f"{fault}.worker-0.once").touch()
+        wait_for(lambda: not Path(f"{fault}.worker-0.once").exists())  # noqa: B023
+        run.progress("worker-1")
+        run.progress("worker-0")
+    result = run.stop()
+    assert result["restarts"] == 2 and "worker-0 was killed" in run.text()
+
+
+def test_checkpoints_go_on_while_the_test_process_hangs(start):
+    Path("hang.test").touch()
+    run = start("--stall-timeout", 3)
+    run.said("test stalled")
+    steps = saved_steps()
+    wait_for(lambda: saved_steps() > steps)
+    Path("hang.test").unlink()
+    run.progress("test")
+    run.stop()
+
+
+def test_rare_bad_numbers_are_dropped_and_counted_and_constant_ones_stop_the_run(start):
+    run = start()
+    run.progress()
+    for fault in ("nan", "huge"):
+        Path(f"{fault}.worker-0.once").touch()
+        run.progress()
+    assert 2 <= metrics(source="worker-0")[-1]["dropped_steps"] <= 3
+    assert "dropped steps" in command("status", "run").stdout
+    Path("nan.worker-0").touch()
+    result = run.ends(1, "Faulty-v0 gave a NaN, infinite or huge observation or reward")
+    assert result["restarts"] == result["skipped_updates"] == 0
+    saved = read_model(Path("run/last.safetensors")).weights
+    assert saved["normalizer.moments"][1].tolist() == pytest.approx([0.4, 0.8], abs=0.15)
+    assert saved["return_statistics.moments"][2] < 100
+
+
+def test_nan_in_the_shared_weights_stops_the_run_and_spares_the_checkpoint(start):
+    run = start()
+    run.progress()
+    steps = wait_for(saved_steps)
+    Path("poison.worker-0.once").touch()
+    assert run.ends(1, "not finite")["stop_reason"] == "failed"
+    assert saved_steps() >= steps
+    again = start(resume=True)
+    again.progress()
+    again.stop()
+
+
+def test_a_full_disk_fails_the_run_and_leaves_whole_files(start):
+    run = start()
+    run.progress("test")
+    wait_for(lambda: fill("run/.last.safetensors.part"))
+    run.ends(1, "cannot write run/last.safetensors: No space left on device")
+
+
+def fill(name):
+    """Make the next write to this file meet a full disk."""
+    with contextlib.suppress(FileExistsError):
+        Path(name).symlink_to("/dev/full")
+        return True
+    return False
+
+
+def test_a_file_being_saved_is_always_whole_even_if_the_saver_is_killed():
+    saver = (
+        "import itertools, pathlib, torch\n"
+        "from a3c.runs.model_file import SavedModel, write_model\n"
+        "from tests.support import parts\n"
+        "blueprint = parts('CartPole-v1')[1].blueprint\n"
+        "for n in itertools.count(1):\n"
+        "    weights = {'w': torch.full((10**6,), n)}\n"
+        "    write_model(pathlib.Path('m'), SavedModel(blueprint, weights, {'n': n}))\n"
+    )
+
+    def whole():
+        model = read_model(Path("m"))
+        assert (model.weights["w"] == model.record["n"]).all()
+        return model.record["n"]
+
+    with subprocess.Popen([sys.executable, "-c", saver]) as process:
+        try:
+            wait_for(Path("m").exists)
+            wait_for(lambda: whole() > 20)
+            wait_for(Path(".m.part").exists)
+        finally:
+            process.kill()
+    assert whole() > 20
+
+
+@pytest.mark.parametrize("damage", [lambda d: b"", lambda d: d[:-9], lambda d: d[:-1] + b"\x7f"])
+def test_resuming_from_a_damaged_checkpoint_is_refused_and_changes_nothing(damage):
+    quick()
+    last = Path("run/last.safetensors")
+    last.write_bytes(damage(last.read_bytes()))
+    before = {path: path.read_bytes() for path in Path("run").glob("[!.]*.*")}
+    result = command("--resume", "run")
+    assert result.returncode == 2 and "last.safetensors is damaged" in result.stderr
+    assert before == {path: path.read_bytes() for path in before}
+
+
+def test_too_few_descriptors_is_refused_with_the_remedy(start):
+    run = start("--workers", 8, prefix=["sh", "-c", 'ulimit -n 30 && exec "$@"', "sh"])
+    run.ends(2, "ulimit -n", saved=False)
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize(("full", "remedy"), [("/dev/shm", "--shm-size"), (".", "--run-dir")])
+def test_a_small_disk_or_shared_memory_is_refused_with_the_remedy(full, remedy):
+    """In a mount namespace of its own, where a tiny file system covers the real one."""
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("mount namespaces are not allowed here")
+    script = f'mount -t tmpfs -o size=256k tmpfs {full} && cd "$PWD" && exec "$@"'
+    line = ["unshare", "-rm", "sh", "-c", script, "sh", *MAIN, "--env", "CartPole-v1"]
+    result = subprocess.run(line, capture_output=True, text=True)
+    assert result.returncode == 2 and remedy in result.stderr and "bytes of" in result.stderr
+
+
+@pytest.mark.parametrize(("quota", "workers"), [(50_000, 1), (150_000, 2)])
+def test_the_worker_count_fits_a_fractional_cpu_quota(quota, workers, monkeypatch):
+    real_open, real_exists, name = open, os.path.exists, "/sys/fs/cgroup/cpu.max"
+    Path("cpu.max").write_text(f"{quota} 100000\n")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "cpu_count", lambda: 64)
+        patch.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
+        patch.setattr(os.path, "exists", lambda path: path == name or real_exists(path))
+        patch.setattr("builtins.open", lambda p, *a: real_open("cpu.max" if p == name else p, *a))
+        settings = with_worker_counts(Settings.from_values({}))
+    assert settings.machine.workers == workers
+
+
+def test_status_tells_running_from_dead_from_ended(start):
+    def status():
+        return json.loads(command("status", "run", "--json").stdout)
+
+    run = start()
+    run.progress()
+    assert status()["state"] == "running" and status()["steps"] > 0
+    run.process.kill()
+    run.ends(-signal.SIGKILL)
+    with Path("run/metrics.jsonl").open("a") as file:
+        file.write('{"source": "run", "ste')  # as if it was killed in mid-row
+    assert status()["state"] == "dead" and "--resume" in command("status", "run").stdout
+    again = start(resume=True)
+    wait_for(lambda: "Resuming" in again.text() and status()["state"] == "running")
+    again.progress()
+    again.stop()
+    assert (status()["state"], status()["stop_reason"]) == ("ended", "terminated")
+    assert command("status", "nowhere").returncode == 2

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from a3c.api.checking import check
+from tests.support import Clock, command
+
+
+def broken(change):
+    class Broken(Clock):
+        def step(self, action):
+            result = super().step(action)
+            return change(*result) if result[0][0] == 2 else result
+
+    return Broken
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda seen, *rest: (seen * np.nan, *rest), "observation has a NaN"),
+        (lambda seen, *rest: (-seen, *rest), "outside the bounds"),
+        (lambda seen, *rest: (np.ones(2), *rest), "has shape (2,)"),
+        (lambda seen, reward, *rest: (seen, np.inf, *rest), "a reward is"),
+        (lambda *result: result[:4], "not enough values"),
+        (lambda *result: 1 / 0, "ZeroDivisionError"),
+    ],
+)
+def test_what_would_break_training_is_found(change, message):
+    ((text, step),) = check({"env": broken(change)}).problems.items()
+    assert message in text and step == 2
+
+
+def test_a_missing_time_limit_is_a_warning():
+    endless = check({"env": lambda: Clock(np.inf)})
+    assert not endless.problems and "no episode ended" in endless.warnings[0]
+    assert not check({"env": lambda: Clock(np.inf), "max_episode_length": 9}).warnings
+
+
+def test_the_command_reports_spaces_speed_and_network():
+    result = command("check", "--env", "a3c/Doors-v0", "--hidden-size", 24)
+    assert result.returncode == 0
+    for words in ("Discrete(4, start=-1)", "masked", "steps/s", "LSTM(24, 24)", "Ready to train"):
+        assert words in result.stdout

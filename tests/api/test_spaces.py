@@ -1,0 +1,139 @@
+"""Every kind of space, crossed with memory, masks and method."""
+
+import itertools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import spaces as s
+
+import a3c
+from a3c.settings.methods import METHODS
+from a3c.spaces.structure import categories, leaves, pick
+from tests.support import quick
+
+IMAGE = s.Box(0, 255, (24, 24, 3), np.uint8)
+OBSERVATIONS = {
+    "box": s.Box(-5, 5, (2, 3), np.float64),
+    "scalar": s.Box(0, 9, (), np.int32),
+    "image": IMAGE,
+    "image-first": s.Box(0, 1, (2, 24, 24)),
+    "grey": s.Box(0, 255, (24, 24), np.uint8),
+    "discrete": s.Discrete(5, start=-2),
+    "multi": s.MultiDiscrete([2, 3], start=[1, -1]),
+    "binary": s.MultiBinary([2, 2]),
+    "nested": s.Dict(eye=IMAGE, rest=s.Tuple([s.Discrete(3), s.Dict(x=s.Box(0, 1, (2,)))])),
+}
+ACTIONS = {
+    "discrete": s.Discrete(4, start=-1),
+    "multi": s.MultiDiscrete([2, 5], start=[3, -2]),
+    "binary": s.MultiBinary(3),
+    "box": s.Box(np.float32([-1, 0, 2]), np.float32([0.4, 1, np.inf])),
+    "dict": s.Dict(gear=s.Discrete(3, start=1), push=s.Box(0, 2, (2, 1))),
+    "tuple": s.Tuple([s.Box(-3, 3, (1,), np.int64), s.MultiBinary(2), s.Discrete(3)]),
+}
+
+
+class Strict(gym.Env):
+    """Raises on any action that is outside its space or masked."""
+
+    def __init__(self, observations, actions, masks=None):
+        self.observation_space, self.action_space, self.masks = observations, actions, masks
+        self.choices = [(p, x) for p, x in leaves(actions, "") if not isinstance(x, s.Box)]
+        if masks == "method":
+            self.action_masks = lambda: np.concatenate(self.legal)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.draw()
+
+    def draw(self):
+        sizes = [size for _, leaf in self.choices for size in categories(leaf)[0]]
+        self.legal = [self.np_random.permutation(size) < size / 2 for size in sizes]
+        info = {"action_mask": np.concatenate(self.legal)} if self.masks == "info" else {}
+        return self.observation_space.sample(), info
+
+    def step(self, action):
+        assert action in self.action_space
+        taken = [np.ravel(pick(action, path)) - categories(leaf)[1] for path, leaf in self.choices]
+        if self.masks:
+            assert all(ok[i] for ok, i in zip(self.legal, np.concatenate(taken), strict=True))
+        observation, info = self.draw()
+        return observation, self.np_random.random(), self.np_random.random() < 0.2, False, info
+
+
+def trains_saves_loads_and_acts(observations, actions, masks, **options):
+    def make():
+        return Strict(OBSERVATIONS[observations], ACTIONS[actions], masks)
+
+    small = {"hidden_size": 8, "envs_per_worker": 3, "num_steps": 6, "total_steps": 30}
+    result = quick(make, **small | options)
+    assert result.updates >= 2 and not result.skipped_updates
+    policy, env = a3c.load(result.run_dir), make()
+    observation, _ = env.reset(seed=0)
+    for step in range(6):
+        mask = np.concatenate(env.legal) if masks else None
+        observation = env.step(policy.act(observation, mask, stochastic=step % 2))[0]
+    return policy
+
+
+CROSSED = [
+    (actions, masks, lstm, algo)
+    for actions, masks, lstm, algo in itertools.product(
+        ACTIONS, (None, "info", "method"), (True, False), METHODS
+    )
+    if actions != "box" or not masks
+]
+
+
+@pytest.mark.parametrize(("actions", "masks", "lstm", "algo"), CROSSED)
+def test_actions(actions, masks, lstm, algo):
+    trains_saves_loads_and_acts("box", actions, masks, lstm=lstm, algo=algo)
+
+
+@pytest.mark.parametrize("algo", METHODS)
+@pytest.mark.parametrize("lstm", [True, False])
+@pytest.mark.parametrize("observations", OBSERVATIONS)
+def test_observations(observations, lstm, algo):
+    trains_saves_loads_and_acts(observations, "dict", "info", lstm=lstm, algo=algo)
+
+
+@pytest.mark.parametrize("algo", ["a3c", "ppo"])
+@pytest.mark.parametrize("policy", ["gaussian", "state-gaussian", "beta"])
+def test_all_the_options_at_once(policy, algo):
+    options = {"separate_critic": True, "locked_updates": True, "stack_frames": 2, "workers": 2}
+    options |= {"reward_clip": 0.5, "optimizer": "rmsprop", "total_steps": 60}
+    trains_saves_loads_and_acts("nested", "dict", "method", policy=policy, algo=algo, **options)
+
+
+@pytest.mark.parametrize("mode", ["switch", "blend"])
+def test_a_choice_network_keeps_to_the_mask(mode):
+    trains_saves_loads_and_acts("nested", "tuple", "info", run_dir="a")
+    trains_saves_loads_and_acts("nested", "tuple", "info", run_dir="b", seed=2, stack_frames=2)
+    policy = trains_saves_loads_and_acts(
+        "nested", "tuple", "info", basis=["a", "b"], choice_mode=mode
+    )
+    with pytest.raises(a3c.UsageError, match="pass action_mask"):
+        policy.act(OBSERVATIONS["nested"].sample())
+
+
+def test_the_defaults_solve_a_hidden_cue_with_dict_observations_and_masks():
+    quick("a3c/Doors-v0", total_steps=200_000)
+    assert a3c.evaluate("run", 200).mean_return >= 0.95
+
+
+def test_a_beta_policy_finds_an_optimum_near_its_bound_without_clipping():
+    class Target(gym.Env):
+        observation_space, action_space = s.Discrete(1), s.Box(-2, 2, (1,))
+
+        def reset(self, *, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            assert abs(action[0]) < 2
+            return 0, -abs(action[0] - 1.8), True, False, {}
+
+    quick(Target, policy="beta", lstm=False, lr=5e-3, total_steps=30_000)
+    assert a3c.load("run").act(0)[0] == pytest.approx(1.8, abs=0.1)
+    with pytest.raises(a3c.UsageError, match="both bounds"):
+        trains_saves_loads_and_acts("box", "box", None, policy="beta", run_dir="other")
