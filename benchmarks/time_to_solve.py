@@ -8,8 +8,8 @@ from benchmarks.harness import evaluated, header, peer, row, trained
 def main(
     envs: tuple[str, ...] = ("BipedalWalker-v3",),
     algos: tuple[str, ...] = ("a3c", "ppo"),
-    seeds: tuple[int, ...] = (1, 2, 3, 4, 5),
-    peer_seeds: tuple[int, ...] = (1, 2, 3),
+    seeds: tuple[int, ...] = (21, 22, 23, 24, 25),
+    peer_seeds: tuple[int, ...] = (21, 22, 23),
 ) -> None:
     """The peer is tuned for the walker, and runs only on it."""
     header("Task", "System", "Seed", "Solved", "Seconds", "Steps", "Mean of 100 episodes")

@@ -57,8 +57,15 @@ class A3CLearner:
         """Call this once for each rollout, since it adds the rollout to the statistics."""
         settings = self.settings
         self.agent.observe(rollout.percepts, rollout.valid)
-        arrays = self.shaped(rollout), rollout.terminated, rollout.valid
+        arrays = self.shaped(rollout), self.shaped.terminated(rollout), rollout.valid
         rewards, terminated, valid = map(rollout.tensor, arrays)
+        if settings.caution or settings.thrift:
+            # Large fixed costs teach an agent to stand still. These grow with its skill.
+            costs = settings.caution * terminated
+            if "continuous" in rollout.samples:
+                effort = rollout.samples["continuous"].abs().clamp(max=1).mean(-1)
+                costs = costs + settings.thrift * effort
+            rewards = rewards - costs * values.mean().clamp(min=0)
         advantages = generalized_advantages(
             rewards, values, terminated, valid, settings.gamma, settings.tau
         )

@@ -29,3 +29,10 @@ class RewardShaper:
             spread = variance**0.5 or abs(mean) or 1.0
             rewards = (rewards / spread).clip(-LIMIT, LIMIT)
         return rewards * settings.reward_scale
+
+    def terminated(self, rollout: Rollout) -> np.ndarray:  # [T, B] bool
+        """The endings after which nothing more is to be had.
+
+        A finish line that cannot be seen coming would otherwise be as much of a shock as a fall.
+        """
+        return rollout.terminated & (rollout.rewards <= self.settings.bootstrap_above)

@@ -23,7 +23,8 @@ def new_agent(blueprint: Blueprint, seed: int, limit: int, excess: Callable[[int
 
     def tally(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
         nonlocal count
-        if (count := count + parameter.numel()) > limit:
+        count += 0 if nn.parameter.is_lazy(parameter) else parameter.numel()
+        if count > limit:
             raise UsageError(excess(count))
 
     hook = nn.modules.module.register_module_parameter_registration_hook(tally)

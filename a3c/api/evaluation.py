@@ -19,7 +19,7 @@ from a3c.api.models import (
     task_for,
     task_plugins,
 )
-from a3c.errors import UsageError, did_you_mean
+from a3c.errors import RunFailed, UsageError, did_you_mean
 from a3c.experience.backends import choose_backend
 from a3c.experience.choice_record import ChoiceRecord, LabelScores
 from a3c.experience.episodes import Scores, play
@@ -71,6 +71,11 @@ def evaluate(
         with _repeatable(settings.seed):
             scores = play(
                 player, task, *quota, backend=backend, explore=settings.stochastic, watcher=record
+            )
+        if scores.faulty_steps:
+            raise RunFailed(
+                f"{task.name} gave a NaN, infinite or huge number on {scores.faulty_steps} steps, "
+                "so there is no true score"
             )
         return Evaluation(
             **vars(scores), name=name, env=task.name, backend=backend, seed=settings.seed

@@ -50,6 +50,10 @@ def open_bases(names: Sequence[str], task: Task, given: Mapping[str, Any]) -> li
         require_consent(encoders_named(basis.blueprint), given)
         if difference := basis.blueprint.spaces.difference(task.spaces):
             raise UsageError(f"basis {name} cannot play {task.name}: its {difference}")
+        for setting in ("wrappers", "action_repeat"):  # these belong to the task, so all share them
+            theirs = getattr(basis.blueprint.settings.task, setting)
+            if theirs != getattr(task.settings, setting):
+                raise UsageError(f"basis {name} needs its own {flag(setting)}, {theirs!r:.200}")
     return bases
 
 

@@ -1,5 +1,6 @@
 """The settings that a resumed run goes on with."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ from a3c.errors import UsageError
 from a3c.runs.folder import RunFolder
 from a3c.runs.logs import Row
 from a3c.runs.model_file import SavedModel, read_model
+from a3c.runtime.machine import usable_cores
 from a3c.settings import Settings
 from a3c.settings.fields import flag, names
 from a3c.settings.groups import CHOOSER_SETTINGS, NetworkSettings, TaskSettings
@@ -31,12 +33,19 @@ def read_run(folder: RunFolder) -> tuple[SavedModel, Row]:
     return last, read_model(folder.best).record if folder.best.exists() else {}
 
 
-def resumed_settings(given: Mapping[str, Any], last: SavedModel, best: Row) -> Settings:
-    """`--total-steps` counts the run's whole life, and `--max-time` counts from now."""
-    before = last.blueprint.settings.values()
-    inherited = dict(before)
-    new_budget = given.get("total_steps") or given.get("max_time")
-    if new_budget and "confirmed_return" in best:  # more training is asked for, though solved
+def resumed_settings(given: Mapping[str, Any], last: SavedModel, finished: bool) -> Settings:
+    """`--total-steps` counts the run's whole life, and `--max-time` counts from now.
+
+    `finished` says that the run had stopped because it was solved.
+    """
+    before, seconds = last.blueprint.settings.values(), last.record["seconds"]
+    steps_left = (before["total_steps"] or 0) > last.record["steps"] and not finished
+    inherited = before | {"debug": False}
+    if before["workers"] > usable_cores() and not given.get("workers"):
+        inherited["workers"] = None  # this machine is smaller
+    if steps_left and (before["max_time"] or math.inf) <= seconds:
+        inherited["max_time"] = None  # that only ended the last sitting
+    if finished and (given.get("total_steps") or given.get("max_time")):
         inherited["stop_when_solved"] = False
     settings = resolve({**given, "preset": False}, inherited)
     after = settings.values()
@@ -46,10 +55,8 @@ def resumed_settings(given: Mapping[str, Any], last: SavedModel, best: Row) -> S
                 f"{flag(name)} {after[name]!r} does not match the run's {before[name]!r}; "
                 "to start a new run from its weights, use --load"
             )
-    if new_budget and not given.get("total_steps"):
-        # A time limit for this sitting leaves an unspent step budget, and so the schedule, alone.
-        unspent = (before["total_steps"] or 0) > last.record["steps"]
-        settings = settings.replace(total_steps=before["total_steps"] if unspent else None)
-    if given.get("max_time"):
-        settings = settings.replace(max_time=last.record["seconds"] + after["max_time"])
-    return settings
+    if not given.get("max_time"):
+        return settings
+    # A time limit for this sitting leaves an unspent step budget, and so the schedule, alone.
+    steps = after["total_steps"] or (before["total_steps"] if steps_left else None)
+    return settings.replace(total_steps=steps, max_time=seconds + after["max_time"])

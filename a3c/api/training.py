@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import shlex
 import signal
 import time
 from collections.abc import Mapping
@@ -19,6 +20,7 @@ from a3c.api.models import (
     open_model,
     require_consent,
     split_env,
+    task_plugins,
 )
 from a3c.api.resuming import read_run, resumed_settings
 from a3c.blueprint import Blueprint
@@ -33,7 +35,7 @@ from a3c.runs.summary import Summary
 from a3c.runtime import machine
 from a3c.runtime.crew import pickle_job
 from a3c.runtime.job import Job, Stream, derived_seed
-from a3c.runtime.supervisor import Supervisor
+from a3c.runtime.supervisor import SIGNALS, Supervisor
 from a3c.settings import Settings
 from a3c.settings.fields import build
 from a3c.settings.groups import CHOOSER_SETTINGS, Invocation, RunSettings
@@ -64,7 +66,8 @@ class Origin:
     best: Row = field(default_factory=dict)
 
 
-def run_training(options: Mapping[str, Any], started_at: float) -> Summary:
+def run_training(options: Mapping[str, Any], started_at: float, program: str = "") -> Summary:
+    """With `program`, the name that the user typed, the last line says what to type next."""
     name, factory = split_env(options.get("env"))
     given = gather({**options, "env": name})
     invocation = build(Invocation, given)
@@ -86,11 +89,17 @@ def run_training(options: Mapping[str, Any], started_at: float) -> Summary:
             display.say(_opening(job, agent, origin))
             summary = supervisor.run(display, origin.best)
         display.say(_closing(summary))
+        if program:
+            step = "--resume" if summary.stop_reason in SIGNALS.values() else "eval"
+            trust = " --trust" * any(job.settings.plugins().values())
+            display.say(f"Next: {program} {step} {shlex.quote(summary.run_dir)}{trust}")
     return summary
 
 
 def _named_folder(invocation: Invocation) -> RunFolder | None:
     paths = [Path(name).expanduser() for name in (invocation.resume, invocation.run_dir) if name]
+    if invocation.resume and paths[0].name == RunFolder(paths[0]).last.name:
+        paths[0] = paths[0].parent
     if len({path.resolve() for path in paths}) > 1:
         raise UsageError("--resume goes on in the run's own folder; to branch off, use --load")
     return RunFolder(paths[0]) if paths else None
@@ -100,7 +109,8 @@ def _resumed(given: dict[str, Any], folder: RunFolder) -> Origin:
     last, best = read_run(folder)
     plugins = itertools.chain(*last.blueprint.settings.plugins().values())
     require_consent([*plugins, *encoders_named(last.blueprint)], given)
-    return Origin(resumed_settings(given, last, best), last, resumed=True, best=best)
+    finished = "final" in best and last.blueprint.settings.run.stop_when_solved
+    return Origin(resumed_settings(given, last, finished), last, resumed=True, best=best)
 
 
 def _fresh(given: dict[str, Any], factory: Factory | None) -> Origin:
@@ -116,9 +126,9 @@ def _fresh(given: dict[str, Any], factory: Factory | None) -> Origin:
     if model.blueprint.bases:
         inherited |= {name: getattr(saved.choice, name) for name in CHOOSER_SETTINGS}
     needed = encoders_named(model.blueprint)
-    if "env" not in given:
+    if given.get("env", saved.task.env) == saved.task.env:
         inherited |= dataclasses.asdict(saved.task) | {"backend": "auto"}
-        needed += [*saved.plugins()["env"], *saved.plugins()["wrappers"]]
+        needed += task_plugins(model.blueprint, given)
     require_consent(needed, given)
     return Origin(resolve(given, inherited), model)
 
@@ -159,9 +169,7 @@ def _plan(
         )
     load_weights(agent, weights, "the saved model does not match these settings")
     if settings.optimizer.critic_lr and "critic" not in agent.parameter_groups():
-        raise UsageError(
-            "this critic is part of the actor; --critic-lr needs --separate-critic"
-        )
+        raise UsageError("this critic is part of the actor; --critic-lr needs --separate-critic")
     machine.check_resources(settings, agent, posts, folder.path)
 
     job = Job(
@@ -177,6 +185,9 @@ def _plan(
         raise UsageError(f"{tasks[0].name} has no threshold for solved; give --target-return")
     if not settings.machine.debug:
         pickle_job(job)
+        for name in itertools.chain(*settings.plugins().values()):
+            if name.startswith("__main__:"):
+                raise UsageError(f"workers cannot import {name}; move it into a module")
     return job, agent
 
 
@@ -188,7 +199,9 @@ def _open_tasks(settings: Settings, factory: Factory | None) -> tuple[Task, ...]
         if difference := task.spaces.difference(first.spaces):
             raise UsageError(f"--env2 {task.name} does not fit {first.name}: its {difference}")
         if settings.choice.choice_mode == "labels" and not task.labelled:
-            raise UsageError(f'--choice-mode labels needs info["label"], which {task.name} lacks')
+            raise UsageError(
+                f'--choice-mode labels needs an integer info["label"] from {task.name}'
+            )
     return tuple(tasks)
 
 

@@ -54,8 +54,5 @@ def run(arguments: Sequence[str]) -> int:
 
     program = "python main.py" if sys.argv[0].endswith("main.py") else "a3c"
     setproctitle(f"a3c main {shlex.join(arguments)}")
-    summary = run_training(options, a3c.IMPORTED_AT)
-    if not options.get("quiet"):
-        step = "--resume" if summary.stop_reason in EXIT_CODES else "eval"
-        print(f"Next: {program} {step} {shlex.quote(summary.run_dir)}")
+    summary = run_training(options, a3c.IMPORTED_AT, program)
     return EXIT_CODES.get(summary.stop_reason, 0)

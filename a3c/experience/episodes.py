@@ -26,6 +26,7 @@ Watcher = Callable[[np.ndarray, np.ndarray, np.ndarray | None, Step], None]
 class Scores:
     returns: tuple[float, ...] = ()
     lengths: tuple[int, ...] = ()
+    faulty_steps: int = 0  # with a NaN, infinite or huge number, which was taken as zero
 
     @property
     def episodes(self) -> int:
@@ -45,7 +46,8 @@ class Scores:
         return self.std_return / math.sqrt(max(self.episodes - 1, 1))
 
     def __add__(self, other: "Scores") -> "Scores":
-        return Scores(self.returns + other.returns, self.lengths + other.lengths)
+        faulty = self.faulty_steps + other.faulty_steps
+        return Scores(self.returns + other.returns, self.lengths + other.lengths, faulty)
 
 
 @torch.inference_mode()
@@ -69,7 +71,7 @@ def play(
     for start in range(0, episodes, WAVE):
         numbers = np.arange(start, min(start + WAVE, episodes))
         returns, lengths = np.zeros(len(numbers)), np.zeros(len(numbers), int)
-        playing = np.ones(len(numbers), bool)
+        playing, faulty = np.ones(len(numbers), bool), 0
         with closing(BACKENDS[backend](task, len(numbers), seed + start, pulse)) as batch:
             actor = Actor(batch, task.spaces, agent, explore)
             for _ in range(task.time_limit or ENDLESS):
@@ -79,8 +81,9 @@ def play(
                     watcher(numbers, playing, labels, step)
                 returns += step.rewards * playing
                 lengths += playing
+                faulty += int(np.count_nonzero(step.faulty & playing))
                 playing = playing & ~step.ended
                 if not playing.any():
                     break
-        scores += Scores(tuple(returns.tolist()), tuple(lengths.tolist()))
+        scores += Scores(tuple(returns.tolist()), tuple(lengths.tolist()), faulty)
     return scores

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
 
 from a3c.errors import UsageError, did_you_mean, one_line
@@ -37,7 +38,7 @@ class Task:
     spaces: Spaces
     threshold: float | None
     time_limit: int | None
-    labelled: bool  # whether `info` has a "label"
+    labelled: bool  # whether `info` has an integer "label"
 
     @property
     def name(self) -> str:
@@ -85,7 +86,7 @@ def open_task(settings: TaskSettings, factory: Factory | None = None) -> Task:
         dataclasses.replace(spaces, masked=mask is not None),
         threshold=spec.reward_threshold if spec else None,
         time_limit=settings.max_episode_length or (spec.max_episode_steps if spec else None),
-        labelled="label" in info,
+        labelled=isinstance(info.get("label"), int | np.integer),
     )
 
 
@@ -144,6 +145,8 @@ def _make(settings: TaskSettings, source: EnvSpec | Factory, **overrides: Any) -
         env = source(**keywords)
         if not isinstance(env, gym.Env):
             raise UsageError(f"{settings.env} returned a {type(env).__name__}, not a gymnasium.Env")
+        if limit and env.has_wrapper_attr("_max_episode_steps"):
+            env.set_wrapper_attr("_max_episode_steps", limit)
         if limit:
             env = gym.wrappers.TimeLimit(env, limit)
     for wrapper in settings.wrappers:

@@ -87,7 +87,7 @@ class ActorCritic(Agent):
         width, bounded = self.trunk.width, spaces.actions.bounded
         continuous = continuous_distribution(bounded, settings)
         if classic and isinstance(continuous, Gaussian):
-            continuous = ClassicGaussian(bounded)
+            continuous = ClassicGaussian(bounded, settings.min_std)
         self.head = PolicyHead(width, spaces.actions, continuous)
         self.separate_critic = settings.separate_critic
         self.critic: nn.Module

@@ -145,8 +145,8 @@ class Conv6(ConvChoice1):
 class ClassicGaussian(Gaussian):
     """The mean is a softsign, and a softplus gives the variance."""
 
-    def __init__(self, bounded: list[bool]) -> None:
-        super().__init__(bounded, 1, 0)
+    def __init__(self, bounded: list[bool], min_std: float) -> None:
+        super().__init__(bounded, 1 + min_std, min_std)
         self.inputs = 2 * self.width
         del self.log_std
 
@@ -154,7 +154,7 @@ class ClassicGaussian(Gaussian):
         return nn.functional.softsign(parameters[:, : self.width])
 
     def std(self, parameters: Tensor) -> Tensor:
-        return (nn.functional.softplus(parameters[:, self.width :]) + 1e-5).sqrt()
+        return (nn.functional.softplus(parameters[:, self.width :]) + 1e-5).sqrt() + self.min_std
 
 
 CLASSIC: dict[str, type[ClassicTrunk]] = {

@@ -3,8 +3,12 @@
 import contextlib
 import datetime
 import math
+import os
 import sys
 import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -42,6 +46,16 @@ def _clock(seconds: float) -> str:
     return str(datetime.timedelta(seconds=round(min(seconds, 1e9))))
 
 
+@contextlib.contextmanager
+def _even_if_closed(stream: TextIO) -> Iterator[None]:
+    """A closed pipe or terminal must not end the run, or change its exit code."""
+    try:
+        yield
+    except OSError:
+        with contextlib.suppress(OSError), Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
 class Display(contextlib.AbstractContextManager):
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
@@ -51,14 +65,14 @@ class Display(contextlib.AbstractContextManager):
         self._shown_at = -math.inf
 
     def say(self, text: str) -> None:
-        if self._live:
-            self._console.print(text)
-        elif not self._quiet:
-            with contextlib.suppress(OSError):  # a closed pipe or terminal must not end the run
+        with _even_if_closed(sys.stdout):
+            if self._live:
+                self._console.print(text)
+            elif not self._quiet:
                 print(text, flush=True)
 
     def warn(self, text: str) -> None:
-        with contextlib.suppress(OSError):
+        with _even_if_closed(sys.stderr):
             print(f"warning: {text}", file=sys.stderr, flush=True)
 
     def show(self, row: Row) -> None:
@@ -66,12 +80,14 @@ class Display(contextlib.AbstractContextManager):
         if self._live:
             table = Table(*words, box=None, header_style="dim", pad_edge=False)
             table.add_row(*words.values())
-            self._live.start()
-            self._live.update(Group(table, ProgressBar(1, row["progress"], 72)), refresh=True)
+            with _even_if_closed(sys.stdout):
+                self._live.start()
+                self._live.update(Group(table, ProgressBar(1, row["progress"], 72)), refresh=True)
         elif time.monotonic() - self._shown_at >= PLAIN_EVERY_SECONDS:
             self._shown_at = time.monotonic()
             self.say("  ".join(f"{name} {text}" for name, text in words.items()))
 
     def __exit__(self, *exception: object) -> None:
         if self._live:
-            self._live.stop()
+            with _even_if_closed(sys.stdout):
+                self._live.stop()

@@ -21,7 +21,7 @@ class Count(IntEnum):
     BUSY_MICROSECONDS = auto()
     PULSES = auto()
     CONFIRMING = auto()  # the test process's: 1 while it wants a core to itself
-    RESTARTS = auto()  # these two are the main process's
+    RESTARTS = auto()  # the main process writes these two
     PHASE = auto()
 
 
@@ -29,6 +29,7 @@ class Phase(IntEnum):
     TRAINING = 0
     STOPPING = auto()  # workers finish their rollouts and leave
     FINISHING = auto()  # the test process scores the final weights and leaves
+    ABANDONED = auto()  # after a signal: workers leave, and nobody is restarted
 
 
 LASTING = (

@@ -15,6 +15,7 @@ import warnings
 from multiprocessing.connection import Connection
 from typing import Any
 
+import psutil
 import torch
 from setproctitle import setproctitle
 
@@ -40,9 +41,14 @@ def build_role(row: int, job: Job, store: Store, board: Board, send: Send) -> Wo
     return Worker(job, store, board, send, row)
 
 
-def child_main(row: int, pickled_job: bytes, store: Store, board: Board, pipe: Connection) -> None:
+def child_main(
+    row: int, parcel: torch.Tensor, store: Store, board: Board, pipe: Connection
+) -> None:
     _leave_with_parent()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us too; the parent acts on it
+    # Ctrl-C reaches us too, and the parent acts on it. Simulators that we start would inherit an
+    # ignored or blocked signal, but not a handler.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     torch.set_num_threads(1)
 
     def send(kind: str, content: Row) -> None:
@@ -50,7 +56,7 @@ def child_main(row: int, pickled_job: bytes, store: Store, board: Board, pipe: C
 
     log = None
     try:
-        job: Job = pickle.loads(pickled_job)
+        job: Job = pickle.loads(parcel.numpy().tobytes())
         setproctitle(f"a3c {role_name(row)} {job.folder.path}")
         log = job.folder.log(role_name(row))
         dumps = log.open("a")
@@ -87,7 +93,16 @@ def _exit(code: int) -> None:
     """At once: the interpreter takes a quarter of a second to unload torch."""
     with contextlib.suppress(OSError):
         sys.stdout.flush()
+    kill_descendants(os.getpid())
     os._exit(code)
+
+
+def kill_descendants(pid: int) -> None:
+    """End any simulators that a worker's environments started."""
+    with contextlib.suppress(psutil.Error):
+        for process in psutil.Process(pid).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                process.kill()
 
 
 def _settle(job: Job, rank: int) -> None:

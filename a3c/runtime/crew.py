@@ -22,8 +22,8 @@ import torch.multiprocessing
 
 from a3c.errors import RunFailed, UsageError, one_line
 from a3c.runs.logs import Row, append_line
-from a3c.runtime.board import MAIN, TESTER, Board, Count, Phase
-from a3c.runtime.child import DUMP_STACK, child_main, role_name
+from a3c.runtime.board import TESTER, Board, Count, Phase
+from a3c.runtime.child import DUMP_STACK, child_main, kill_descendants, role_name
 from a3c.runtime.job import Job
 from a3c.runtime.store import Store
 
@@ -62,12 +62,19 @@ class Child:
     silent_seconds: float = 0.0
     stalled: bool = False
 
+    def kill(self) -> None:
+        if self.process.pid and self.process.is_alive():
+            kill_descendants(self.process.pid)
+            self.process.kill()
+
 
 class ProcessCrew:
     def __init__(self, job: Job, store: Store, board: Board, receive: Receive) -> None:
         self.job, self.store, self.board, self.receive = job, store, board, receive
         self.children: dict[int, Child] = {}
-        self._pickled_job = pickle_job(job)
+        # In shared memory: starting a child blocks on any argument that overfills a pipe.
+        parcel = bytearray(pickle_job(job))
+        self._parcel = torch.frombuffer(parcel, dtype=torch.uint8).clone().share_memory_()
         self._ticked_at = time.monotonic()
 
     def start(self) -> None:
@@ -92,14 +99,14 @@ class ProcessCrew:
 
     def dismiss(self) -> None:
         for child in self.children.values():
-            child.process.kill()
+            child.kill()
         while self.children:
             _release(self.children.popitem()[1])
 
     def _spawn(self, row: int, restarted_at: list[float]) -> None:
         context = torch.multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe(duplex=False)
-        arguments = row, self._pickled_job, self.store, self.board, theirs
+        arguments = row, self._parcel, self.store, self.board, theirs
         # Not a daemon, because those may not have children and simulators sometimes do.
         process = context.Process(target=child_main, args=arguments, name=role_name(row))
         with _clean_start(), theirs:
@@ -133,7 +140,7 @@ class ProcessCrew:
         assert child.process.pid
         if child.stalled:
             if child.silent_seconds > 0.3:
-                child.process.kill()
+                child.kill()
         elif child.silent_seconds > timeout and (
             child.ready
             or child.silent_seconds > START_SECONDS
@@ -147,7 +154,7 @@ class ProcessCrew:
     def _bury(self, row: int, child: Child) -> None:
         code = child.process.exitcode or 0
         _release(self.children.pop(row))
-        if child.done:
+        if child.done or self.board.phase == Phase.ABANDONED:
             return
         name, machine = role_name(row), self.job.settings.machine
         log = self.job.folder.log(name)
@@ -162,18 +169,20 @@ class ProcessCrew:
         with contextlib.suppress(OSError):
             append_line(log, cause)
         # Another try would meet the same fault, if the first life of all could not even start.
-        unbuildable = not (child.ready or child.restarted_at or child.stalled) and code >= 0
+        unbuildable = not (child.ready or child.restarted_at) and code >= 0 and not child.stalled
         if child.error.get("fatal") or unbuildable:
             raise RunFailed(f"{cause} (see {log})")
         if row != TESTER and self.board.phase != Phase.TRAINING:
             self.receive(name, "warning", {"text": f"{cause} (see {log})"})
             return
         now = time.monotonic()
-        recent = [when for when in child.restarted_at if now - when < RESTART_WINDOW_SECONDS]
+        # Time spent hanging does not age earlier restarts, or an endless hang would never count.
+        hung = (machine.stall_timeout if child.ready else START_SECONDS) * child.stalled
+        recent = [t + hung for t in child.restarted_at if now - t - hung < RESTART_WINDOW_SECONDS]
         if len(recent) >= machine.max_restarts:
             raise RunFailed(f"{cause}, after {len(recent)} restarts (see {log})")
         self.receive(name, "warning", {"text": f"{cause}; restarting it (see {log})"})
-        self.board.rows[MAIN, Count.RESTARTS] += 1
+        self.board.rows[row, Count.RESTARTS] += 1
         self._spawn(row, [*recent, now])
 
 

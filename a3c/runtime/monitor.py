@@ -14,12 +14,17 @@ class Monitor:
     def __init__(self, job: Job, board: Board, display: Display, best: Row) -> None:
         self.job, self.board, self.display, self.best = job, board, display, best
         self.metrics = Metrics(job.folder, board.total(Count.STEPS))
-        self.solved = job.settings.run.stop_when_solved and self._best_is_solved()
         self._test_return: float | None = None
         self._returns: dict[str, Row] = {}  # each worker's newest report of finished episodes
         self._first_update_at: float | None = None
         self._shown_at = self._written_at = time.monotonic()
         self._shown_steps, self._speed = board.total(Count.STEPS), 0.0
+
+    @property
+    def solved(self) -> bool:
+        """Whether the test process has found a model to stop on."""
+        stops = self.job.settings.run.stop_when_solved
+        return stops and "final" in self.best and self._best_is_solved()
 
     def receive(self, role: str, kind: str, content: Row) -> None:
         match kind:
@@ -38,8 +43,6 @@ class Monitor:
                 self.metrics.write(kind, content)
             case "best":
                 self.best = content
-            case "solved":
-                self.solved = True
             case "warning":
                 self.display.warn(content["text"])
 

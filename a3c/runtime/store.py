@@ -34,7 +34,7 @@ class Store:
         self.statistics = torch.zeros(workers + 1, 3, width, dtype=torch.float64).share_memory_()
         if known:
             self.statistics[-1] = torch.cat(known, 1)
-        self.buffers = {name: buffer.numpy().copy() for name, buffer in agent.named_buffers()}
+        self.buffers = _flatten(list(agent.buffers()), torch.float64).share_memory_()
 
     def training_state(self) -> dict[str, Tensor]:
         """What resuming needs beside the agent's own state."""
@@ -62,8 +62,9 @@ class Replica:
         self.weights = store.weights.to(device, copy=True)
         _bind(self.parameters, self.weights)
         _bind(_frozen(agent), store.frozen.to(device))
-        for name, buffer in agent.named_buffers():
-            buffer.copy_(torch.from_numpy(store.buffers[name]))
+        buffers = list(agent.buffers())
+        for buffer, shared in zip(buffers, views(store.buffers, buffers), strict=True):
+            buffer.copy_(shared)
         sizes = {name: sum(map(_room, ps)) for name, ps in agent.parameter_groups().items()}
         self.groups = dict(zip(sizes, _slices(list(sizes.values())), strict=True))
         normalizers = agent.normalizers()
@@ -101,8 +102,8 @@ def _frozen(agent: Agent) -> list[nn.Parameter]:
     return [parameter for parameter in agent.parameters() if not parameter.requires_grad]
 
 
-def _flatten(parameters: Sequence[Tensor]) -> Tensor:
-    flat = torch.zeros(sum(map(_room, parameters)))
+def _flatten(parameters: Sequence[Tensor], dtype: torch.dtype = torch.float32) -> Tensor:
+    flat = torch.zeros(sum(map(_room, parameters)), dtype=dtype)
     for parameter, view in zip(parameters, views(flat, parameters), strict=True):
         view.copy_(parameter.detach())
     return flat

@@ -48,6 +48,9 @@ class Supervisor:
             self.crew: Crew = crew_type(job, self.store, self.board, self.monitor.receive)
             try:
                 reason = self._train()
+            except KeyboardInterrupt:
+                self._save()
+                reason = "interrupted"
             except Exception as error:
                 # The first cause is the one to report, even if it also stops the saving.
                 for step in (self.crew.dismiss, self._save):
@@ -76,7 +79,7 @@ class Supervisor:
             if not reason():
                 self._save()
 
-        self.board.phase = Phase.STOPPING
+        self.board.phase = Phase.ABANDONED if self.signalled else Phase.STOPPING
         deadline = time.monotonic() + GRACE_SECONDS
         self._tick_until(lambda: not self._workers_alive() or time.monotonic() >= deadline)
         self._save()
@@ -114,6 +117,7 @@ class Supervisor:
             if self.signalled and self.job.settings.machine.debug:
                 raise KeyboardInterrupt  # the only way out of an environment that hangs in here
             self.signalled = self.signalled or SIGNALS[signal.Signals(number)]
+            self.board.phase = Phase.ABANDONED
 
         with contextlib.ExitStack() as handlers:
             if threading.current_thread() is threading.main_thread():

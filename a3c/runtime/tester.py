@@ -21,7 +21,8 @@ CONFIRMATION_WAVE = 20
 
 def convincing(scores: Scores, target: float, margin: float) -> bool:
     """Whether another set of episodes can be expected to reach the target too."""
-    return scores.mean_return - max(2 * scores.standard_error, margin) >= target
+    doubt = max(2 * scores.standard_error, margin)
+    return scores.mean_return - doubt >= target and not scores.faulty_steps
 
 
 class Tester:
@@ -54,7 +55,9 @@ class Tester:
         self._scored_steps = self.board.total(Count.STEPS)
         weights = self.replica.snapshot(averaged=True)
         # Every snapshot plays the same episodes, so that luck of the draw does not rank them.
-        seed = derived_seed(self.run.seed, Stream.EVALUATION)
+        # They change only after a restart, which one of them may have caused.
+        restarts = int(self.board.rows[TESTER, Count.RESTARTS])
+        seed = derived_seed(self.run.seed, Stream.EVALUATION, restarts)
         record: Row = {"seconds": job.seconds(), "steps": self._scored_steps, "seed": seed}
         scores = [self._play(task, self.run.eval_episodes, seed) for task in job.tasks]
         record |= _figures(scores[0])
@@ -63,7 +66,11 @@ class Tester:
         pause = (self._spent_seconds() - spent_before) / (ROUTINE_SHARE * job.cores)
 
         # A tie goes to the newer snapshot, which has learned for longer.
-        if is_best := record["mean_return"] >= self.best.get("mean_return", -np.inf):
+        # A score with NaN rewards left out of it is kept only for want of any other.
+        to_beat = self.best.get("mean_return", -np.inf)
+        if self.best and bool(scores[0].faulty_steps) != ("faulty_steps" in self.best):
+            to_beat = np.inf if scores[0].faulty_steps else -np.inf
+        if is_best := record["mean_return"] >= to_beat:
             self._keep(weights, record)
         self._tell("test", record | {"best": is_best})
         if may_stop and job.target is not None:
@@ -71,8 +78,9 @@ class Tester:
             if record["mean_return"] >= job.target + margin:
                 unseen = self._confirm(record, job.target, margin)
                 if convincing(unseen, job.target, margin):
-                    self._keep(weights, record | {"confirmed_return": unseen.mean_return})
-                    self.send("solved", {})
+                    self._keep(
+                        weights, record | {"confirmed_return": unseen.mean_return, "final": True}
+                    )
                     pause = np.inf
         in_credit_at = job.started_at + self._spent_seconds() / (TOTAL_SHARE * job.cores)
         self._due_at = max(began + max(self.run.eval_every, pause), in_credit_at)
@@ -85,7 +93,8 @@ class Tester:
         saved = read_model(self.job.folder.best)
         self.replica.agent.load_state_dict(saved.weights)
         unseen = self._confirm(saved.record, None, 0)
-        self._keep(saved.weights, saved.record | {"confirmed_return": unseen.mean_return})
+        if not unseen.faulty_steps:
+            self._keep(saved.weights, saved.record | {"confirmed_return": unseen.mean_return})
 
     def _confirm(self, record: Row, target: float | None, margin: float) -> Scores:
         """Play unseen episodes, giving up once even good luck would not reach `target`."""
@@ -130,4 +139,4 @@ def _figures(scores: Scores) -> Row:
         "mean_return": scores.mean_return,
         "std_return": scores.std_return,
         "mean_length": float(np.mean(scores.lengths)),
-    }
+    } | ({"faulty_steps": scores.faulty_steps} if scores.faulty_steps else {})

@@ -32,4 +32,4 @@ def read_config(path: str) -> dict[str, Any]:
 def config_text(settings: Settings) -> str:
     # TOML has no null: unset settings are left out, and env_kwargs, which may hold one, is JSON.
     values = {name: value for name, value in settings.values().items() if value is not None}
-    return tomli_w.dumps(values | {"env_kwargs": json.dumps(values["env_kwargs"])})
+    return tomli_w.dumps(values | {"env_kwargs": json.dumps(values["env_kwargs"]), "preset": False})

@@ -67,10 +67,10 @@ def _keywords(value: Any) -> Any:
                 raise ValueError("should be key=value pairs or a JSON object")
             value |= parsed
     try:
-        json.dumps(value)
+        saved = json.loads(json.dumps(value))
     except TypeError:
         raise ValueError("should be plain data; for more, pass a function as env") from None
-    return value
+    return saved  # so that training gets just what evaluation will: lists for tuples, text keys
 
 
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

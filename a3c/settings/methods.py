@@ -24,6 +24,9 @@ class Method:
     reward_clip: Annotated[float, Field(gt=0)] = setting(
         math.inf, "Learn from rewards clipped to plus or minus this."
     )
+    bootstrap_above: Annotated[float, Field(gt=-math.inf)] = setting(
+        math.inf, "Treat an ending that pays more than this, such as a finish line, as a time-out."
+    )
     reward_scale: Positive = setting(1.0, "Multiply rewards by this, last of all.")
     normalize_rewards: bool = setting(True, "Divide rewards by the running spread of the return.")
 
@@ -37,6 +40,12 @@ class A3CSettings(Method):
         None, "Weight of the entropy bonus (default: 0.01 for discrete actions, else 0)."
     )
     value: NotNegative = setting(0.5, "Weight of the value loss.")
+    caution: NotNegative = setting(
+        0.0, "Make a termination also cost this many times the mean value, once that is positive."
+    )
+    thrift: NotNegative = setting(
+        0.0, "Likewise, make each step at full continuous effort cost this part of the mean value."
+    )
     normalize_advantages: bool = setting(True, "Standardise advantages by their recent spread.")
 
 

@@ -156,6 +156,7 @@ def test_a_second_task_feeds_the_same_model_and_is_reported_apart():
     ("options", "message"),
     [
         ({"env_kwargs": {"continuous": True}}, "basis .* cannot play .*: its actions are Discrete"),
+        ({"action_repeat": 2}, "needs its own --action-repeat, 1"),
         ({"env2": "CartPole-v1"}, "--env2 CartPole-v1 does not fit .*observations"),
         ({"choice_mode": "blend", "hold": 2}, "--hold needs"),
         ({"choice_mode": "labels", "route": [0, 2]}, "--route counts"),

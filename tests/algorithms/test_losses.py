@@ -50,6 +50,23 @@ def test_only_a_time_limit_bootstraps_and_from_the_final_observation(ending, exp
     assert returns[3] == 1 + 0.5 * 50  # the rollout's last reward counts, and its end bootstraps
 
 
+@pytest.mark.parametrize(("above", "expected"), [(0.5, 1 + 0.5 * 10), (1, 1)])
+def test_an_ending_that_pays_enough_can_be_bootstrapped(above, expected):
+    values = {"gamma": 0.5, "normalize_rewards": False, "bootstrap_above": above}
+    algorithm, agent, rollout = learning(lambda: Clock(1), 1, 1, **values)
+    assert algorithm.learner(agent).targets(rollout, torch.full((2, 1), 10.0)).returns == expected
+
+
+@pytest.mark.parametrize(("value", "cost"), [(10.0, 10 * (2 + 0.1 * 0.5)), (-10.0, 0)])
+def test_caution_and_thrift_cost_nothing_until_there_is_value_to_lose(value, cost):
+    values = {"gamma": 0, "normalize_rewards": False, "caution": 2, "thrift": 0.1}
+    algorithm, agent, rollout = learning("Pendulum-v1", 1, 1, **values)
+    samples = {"continuous": torch.tensor([[[-0.5]]])}
+    rollout = dataclasses.replace(rollout, samples=samples, terminated=np.ones((1, 1), bool))
+    returns = algorithm.learner(agent).targets(rollout, torch.full((2, 1), value)).returns
+    assert returns.item() == pytest.approx(rollout.rewards.item() - cost, abs=1e-4)
+
+
 @pytest.mark.parametrize("algo", ["a3c", "ppo"])
 @pytest.mark.parametrize("lstm", [True, False])
 def test_scrambling_filler_rows_changes_no_gradient(algo, lstm):

@@ -56,7 +56,7 @@ def test_the_best_file_is_the_best_snapshot_and_reproduces_its_score():
 
 
 def test_solved_is_confirmed_on_unseen_seeds():
-    known = derived_seed(1, Stream.EVALUATION)
+    known = derived_seed(1, Stream.EVALUATION, 0)
 
     class Lucky(Clock):
         def reset(self, *, seed=None, options=None):
@@ -80,14 +80,16 @@ def test_a_time_budget_ends_the_run():
 def test_resuming_restores_everything(shared):
     first = quick(workers=2, shared_optimizer=shared, amsgrad=True, total_steps=1500)
     before = read_model(Path("run/last.safetensors"))
-    second = a3c.train(resume="run", quiet=True)  # the budget is spent, so nothing is learned
+    second = a3c.train(
+        resume="run", quiet=True, debug=True, workers=2
+    )  # the budget is spent, so nothing is learned
     after = read_model(Path("run/last.safetensors"))
     assert same(before.weights, after.weights) and same(before.training, after.training)
     assert after.training["moments"].any() and after.blueprint == before.blueprint
     for name in ("steps", "updates", "episodes", "best_mean_return"):
         assert getattr(second, name) == getattr(first, name)
 
-    third = a3c.train(resume="run", quiet=True, workers=3, total_steps=3000)
+    third = a3c.train(resume="run", quiet=True, debug=True, workers=3, total_steps=3000)
     last = read_model(Path("run/last.safetensors"))
     assert last.weights["normalizer.moments"][0, 0] == third.steps
     assert last.training["optimizer_steps"].max() > before.training["optimizer_steps"].max()
@@ -99,8 +101,34 @@ def test_resuming_restores_everything(shared):
 
 def test_max_time_on_resuming_counts_from_now():
     first = quick()
-    second = a3c.train(resume="run", max_time=1, quiet=True)
+    second = a3c.train(resume="run", max_time=2, quiet=True, debug=True)
     assert second.stop_reason == "max_time" and second.steps > first.steps
+
+
+def test_a_run_cut_off_by_its_time_goes_on_to_its_steps():
+    assert quick(max_time=1e-3).stop_reason == "max_time"
+    result = a3c.train(resume="run/last.safetensors", quiet=True, debug=True)
+    assert result.stop_reason == "total_steps"
+
+
+def test_a_solved_run_trains_on_only_if_it_is_given_more_budget():
+    first = quick(Clock, target_return=3, stop_when_solved=True, eval_every=0.01, total_steps=10**9)
+    options = {"resume": "run", "quiet": True, "debug": True}
+    assert a3c.train(Clock, **options).steps == first.steps
+    assert a3c.train(Clock, max_time=0.5, **options).stop_reason == "max_time"
+    assert read_model(Path("run/last.safetensors")).blueprint.settings.run.total_steps is None
+
+
+def test_a_score_with_nan_rewards_in_it_is_no_score():
+    class Diverging(Clock):
+        def step(self, action):
+            seen, _, *rest = super().step(action)
+            return seen, float("nan") if seen[0] == 2 else -1.0, *rest
+
+    result = quick(Diverging, target_return=-2, stop_when_solved=True, eval_every=0.01)
+    assert result.dropped_steps and not result.solved
+    with pytest.raises(a3c.RunFailed, match="no true score"):
+        a3c.evaluate("run", env=Diverging)
 
 
 @pytest.mark.parametrize("change", [{"env": "Acrobot-v1"}, {"hidden_size": 8}, {"algo": "ppo"}])

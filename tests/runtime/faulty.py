@@ -39,6 +39,8 @@ class Faulty(gym.Env):
         self.role = role()
         if self.asked("unbuildable"):
             raise OSError("no licence for the simulator")
+        if self.asked("simulator"):
+            self.simulator = subprocess.Popen(["sleep", "1000"])
         if self.asked("slow-start"):
             time.sleep(4)
 

@@ -41,6 +41,7 @@ def saved_steps():
 
 
 def test_a_raising_environment_is_restarted_with_new_seeds_and_then_given_up(start):
+    Path("simulator.worker-0").touch()  # a process of the environment's own, not to be orphaned
     run = start("--max-restarts", 1)
     run.progress()
     Path("raise.worker-0.once").touch()
@@ -87,6 +88,7 @@ def test_a_signal_to_the_whole_group_saves_and_leaves_nothing(start, keys, code,
         os.killpg(run.process.pid, key)
         wait_for(lambda: worker not in run.members())
     result = run.ends(code, "Stopped and saved")
+    assert result["restarts"] == 0
     assert result["stop_reason"] == reason and saved_steps() == result["steps"] > 0
 
 
@@ -138,6 +140,7 @@ def test_a_script_needs_no_main_guard_and_may_define_its_own_task():
 
 @pytest.mark.parametrize("how", ["hang", "suspend"])
 def test_a_stuck_worker_leaves_its_stack_and_is_restarted(start, how):
+    Path("simulator.worker-0").touch()
     run = start("--stall-timeout", 3)
     run.progress()
     if how == "hang":
