@@ -134,7 +134,9 @@ class Run:
         """Check all that is promised of every ending."""
         assert self.process.wait(90) == code, self.text()
         wait_for(lambda: not self.members(), 5)
-        assert message in self.text() and "Traceback" not in self.text()
+        assert message in self.text()
+        # A child whose parent is killed while starting it fails inside multiprocessing itself.
+        assert "Traceback" not in self.text() or code == -signal.SIGKILL
         made = set(Path("/dev/shm").iterdir()) - self.shared_before
         assert not [path for path in made if f"_{self.process.pid}_" in path.name]
         if saved:
