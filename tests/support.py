@@ -61,6 +61,7 @@ def new_actor(task, agent, size=4, backend="gymnasium", explore=True):
 def quick(env="CartPole-v1", **options):
     """A short, repeatable run in this process."""
     usual = {"debug": True, "quiet": True, "backend": "gymnasium", "run_dir": "run"}
+    usual |= {"preset": False}
     usual |= {"total_steps": 600, "eval_every": "1h", "eval_episodes": 2, "target_return": 1e9}
     return a3c.train(env, **usual | options)
 

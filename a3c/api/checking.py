@@ -74,10 +74,11 @@ def _play(env: gym.Env, findings: Findings) -> None:
         action = _legal_action(env, info, random, findings)
         findings.steps += 1
         began = time.perf_counter()
-        observation, reward, terminated, truncated, info = env.step(action)
+        observation, paid, terminated, truncated, info = env.step(action)
         findings.seconds += time.perf_counter() - began
         _inspect(observation, findings)
-        if np.ndim(reward) or not abs(reward := float(reward)) < LARGEST:
+        reward = np.nan if np.asarray(paid).ndim else float(paid)
+        if not abs(reward) < LARGEST:
             findings.problem("a reward is NaN, infinite, huge or not a single number")
             reward = 0.0
         rewards.add(reward)

@@ -97,7 +97,8 @@ class ChoiceAgent(Agent):
 
     def _weigh(self, action: Tensors, percept: Tensors) -> tuple[Tensor, Tensors]:
         """The weight of each basis, [B, bases, 1 or width]. This is all the routing there is."""
-        rows, report = percept["vector"], {}
+        rows = percept["vector"]
+        report: Tensors = {}
         if self.baseline == "average":
             return rows.new_full((len(rows), self.count, 1), 1 / self.count), report
         if self.baseline == "random":

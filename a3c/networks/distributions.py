@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 ILLEGAL = -1e9  # a finite logit, so that 0 log 0 stays 0
+OVERSHOOT_PENALTY = 0.01  # outputs past a bound all act alike, so nothing else brings them back
 
 
 class Assessment(NamedTuple):
@@ -55,8 +56,6 @@ class Categorical(nn.Module):
 class Gaussian(nn.Module):
     """A diagonal Gaussian with a learned spread. Samples are clipped only for the environment."""
 
-    OVERSHOOT_PENALTY = 0.01  # means past a bound all act alike, so nothing else brings them back
-
     bounded: Tensor  # [width]
 
     def __init__(self, bounded: Sequence[bool], initial_std: float, min_std: float) -> None:
@@ -84,7 +83,7 @@ class Gaussian(nn.Module):
         return Assessment(
             -0.5 * distance - log_scale,
             (log_scale + 0.5 * self.width).expand_as(distance),
-            self.OVERSHOOT_PENALTY * overshoot,
+            OVERSHOOT_PENALTY * overshoot,
         )
 
 
@@ -106,6 +105,7 @@ class Beta(nn.Module):
     """Beta distributions stretched over [-1, 1] (Chou, Maturana and Scherer, ICML 2017)."""
 
     EDGE = 1e-6  # the log-density is infinite at the bounds themselves
+    FLAT = -1.0  # below this softplus loses its slope, and the mode would stick to a bound
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -127,5 +127,7 @@ class Beta(nn.Module):
         unit = ((sample + 1) / 2).clamp(self.EDGE, 1 - self.EDGE)
         stretch = math.log(2)
         return Assessment(
-            (beta.log_prob(unit) - stretch).sum(-1), (beta.entropy() + stretch).sum(-1)
+            (beta.log_prob(unit) - stretch).sum(-1),
+            (beta.entropy() + stretch).sum(-1),
+            OVERSHOOT_PENALTY * (self.FLAT - parameters).relu().square().sum(-1),
         )

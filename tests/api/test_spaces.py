@@ -133,7 +133,7 @@ def test_a_beta_policy_finds_an_optimum_near_its_bound_without_clipping():
             assert abs(action[0]) < 2
             return 0, -abs(action[0] - 1.8), True, False, {}
 
-    quick(Target, policy="beta", lstm=False, lr=5e-3, total_steps=30_000)
+    quick(Target, policy="beta", lstm=False, lr=5e-3, envs_per_worker=8, total_steps=100_000)
     assert a3c.load("run").act(0)[0] == pytest.approx(1.8, abs=0.1)
     with pytest.raises(a3c.UsageError, match="both bounds"):
         trains_saves_loads_and_acts("box", "box", None, policy="beta", run_dir="other")
