@@ -113,7 +113,7 @@ def tuned_ppo(env: str, seed: int, steps: int) -> dict[str, Any]:
 
 def stock_a2c(env: str, seconds: float) -> dict[str, Any]:
     """Steps a second with the library's own defaults, on as many environments as its zoo uses."""
-    if env.startswith("ALE/"):
+    if env.startswith("ALE/") or "NoFrameskip" in env:
         import ale_py  # noqa: F401
 
         keywords = {"frameskip": 1, "repeat_action_probability": 0}

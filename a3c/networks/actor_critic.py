@@ -1,5 +1,7 @@
 """The agent of the policy-gradient methods."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -15,6 +17,8 @@ from a3c.networks.normalizer import Normalizer
 from a3c.networks.policy_head import PolicyHead, continuous_distribution
 from a3c.settings.groups import NetworkSettings
 from a3c.spaces import Spaces
+
+LEAST_PIXEL_STD = 0.05  # of the full range
 
 
 class Trunk(nn.Module):
@@ -81,6 +85,11 @@ class ActorCritic(Agent):
         # The classic networks scale their inputs themselves.
         standardise = settings.normalize_observations and not classic and not inputs.raw.all()
         self.normalizer = Normalizer(inputs.raw) if standardise else None
+        # Pixel by pixel, which takes away the background and leaves what moves.
+        self.image_normalizers = nn.ModuleDict()
+        for name, image in inputs.codec.images.items() if settings.normalize_observations else ():
+            pixels = np.zeros(math.prod(inputs.shapes[name]), bool)
+            self.image_normalizers[name] = Normalizer(pixels, LEAST_PIXEL_STD / image.scale)
         self.return_statistics = Normalizer(np.zeros(1, bool))
 
         self.trunk = (classic or Trunk)(settings, inputs)
@@ -121,10 +130,24 @@ class ActorCritic(Agent):
         """Add the `valid` [T, B] rows of a rollout's percepts to the running statistics."""
         if self.normalizer:
             self.normalizer.observe(percepts["vector"][:-1].cpu().numpy()[valid])
+        for name, normalizer in self.image_normalizers.items():  # one row: the rest are much alike
+            assert isinstance(normalizer, Normalizer)
+            normalizer.observe(percepts[name][0].flatten(1).cpu().numpy()[valid[0]])
 
     def _prepare(self, percept: Tensors) -> Tensors:
+        """An encoder's inputs, in the shapes of `Inputs.shapes`."""
         vector, normalizer = percept["vector"], self.normalizer
-        return self.inputs.prepare(percept, normalizer(vector) if normalizer else vector)
+        inputs = (
+            {"vector": normalizer(vector) if normalizer else vector} if self.inputs.size else {}
+        )
+        for name, image in self.inputs.codec.images.items():
+            pixels = percept[name]
+            if name in self.image_normalizers:
+                pixels = self.image_normalizers[name](pixels.flatten(1)).view(pixels.shape)
+            else:
+                pixels = pixels.float() * image.scale
+            inputs[name] = pixels.permute(0, 3, 1, 2)
+        return inputs
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         trained = super().parameter_groups()["main"]

@@ -46,13 +46,6 @@ class Inputs:
             shapes[name] = (channels * self.frames, height, width)
         return shapes
 
-    def prepare(self, percept: Tensors, vector: Tensor) -> Tensors:
-        """An encoder's inputs: the standardised vector, and the images as scaled floats."""
-        inputs = {"vector": vector} if vector.shape[1] else {}
-        for name, image in self.codec.images.items():
-            inputs[name] = percept[name].permute(0, 3, 1, 2) * image.scale
-        return inputs
-
 
 class Convolutions(nn.Sequential):
     @classmethod

@@ -20,16 +20,21 @@ class Normalizer(nn.Module):
     scale: Tensor  # [D]
     mean: Tensor  # [D]
 
-    def __init__(self, raw: np.ndarray) -> None:  # [D] bool
+    def __init__(self, raw: np.ndarray, least_std: float = 1e-4) -> None:  # [D] bool
         super().__init__()
-        self.raw = raw
+        self.raw, self.least_std = raw, least_std
         self.pending = np.zeros((3, len(raw)))
         self.register_buffer("moments", torch.zeros(3, len(raw), dtype=torch.float64))
         self.register_buffer("scale", torch.ones(len(raw)))
         self.register_buffer("mean", torch.zeros(len(raw)))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return (inputs - self.mean).mul_(self.scale).clamp_(-LIMIT, LIMIT)
+        return (
+            inputs.to(torch.float32, copy=True)
+            .sub_(self.mean)
+            .mul_(self.scale)
+            .clamp_(-LIMIT, LIMIT)
+        )
 
     def observe(self, samples: np.ndarray) -> None:  # [N, D]
         fresh = moments_of(samples)
@@ -40,4 +45,4 @@ class Normalizer(nn.Module):
         raw = self.raw | (count == 0)
         self.moments.copy_(torch.from_numpy(moments))
         self.mean.copy_(torch.from_numpy(np.where(raw, 0, mean)))
-        self.scale.copy_(torch.from_numpy(np.where(raw, 1, (variance + 1e-8) ** -0.5)))
+        self.scale.copy_(torch.from_numpy(np.where(raw, 1, (variance + self.least_std**2) ** -0.5)))

@@ -30,7 +30,11 @@ from a3c.runtime.store import Store
 TICK_SECONDS = 0.05
 START_SECONDS = 600  # building a simulator may take this long without a sign of life
 RESTART_WINDOW_SECONDS = 600
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+CHILD_VARIABLES = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+    # Or glibc returns each large batch to the kernel, and every page of the next one faults.
+    **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**30)),
+}
 
 Receive = Callable[[str, str, Row], None]  # a role's name, a kind of message and its content
 
@@ -210,10 +214,10 @@ def _clean_start() -> Iterator[None]:
     So a script needs no `if __name__ == "__main__"`.
     """
     resource_tracker.ensure_running()  # starting it would unblock the signal
-    variables = {name: os.environ.get(name) for name in THREAD_VARIABLES}
+    variables = {name: os.environ.get(name) for name in CHILD_VARIABLES}
     main = sys.modules["__main__"]
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    os.environ.update(CHILD_VARIABLES)
     sys.modules["__main__"] = types.ModuleType("__main__")
     try:
         yield
