@@ -31,10 +31,11 @@ def main(
 ) -> None:
     task = open_task(TaskSettings(env=env))
     header("System", "Simulator", "Steps/s", "Time in the simulator")
-    for backend in dict.fromkeys(choose_backend(task, name) for name in ("auto", "gymnasium")):
+    backends = {choose_backend(task, wanted): wanted for wanted in ("auto", "gymnasium")}
+    for backend, wanted in backends.items():
         row("The simulator alone, one core", backend, f"{ceiling(task, backend, 3):,.0f}", "")
         for count in workers:
-            flags = "--backend", backend, "--workers", count, "--max-time", seconds
+            flags = "--backend", wanted, "--workers", count, "--max-time", seconds
             with trained("--env", env, *flags, "--target-return", 1e9) as (_, summary):
                 speed, share = summary["steps_per_second"], summary["simulator_share"]
                 row(f"a3c, --workers {count}", backend, f"{speed:,.0f}", f"{share:.0%}")
