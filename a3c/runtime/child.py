@@ -1,14 +1,11 @@
 """The life of a worker or test process."""
 
 import contextlib
-import ctypes
 import faulthandler
-import multiprocessing
 import os
 import pickle
 import signal
 import sys
-import threading
 import time
 import traceback
 import warnings
@@ -28,7 +25,6 @@ from a3c.runtime.tester import Tester
 from a3c.runtime.worker import Worker
 
 DUMP_STACK = signal.SIGUSR1
-PR_SET_PDEATHSIG = 1
 
 
 def role_name(row: int) -> str:
@@ -44,7 +40,6 @@ def build_role(row: int, job: Job, store: Store, board: Board, send: Send) -> Wo
 def child_main(
     row: int, parcel: torch.Tensor, store: Store, board: Board, pipe: Connection
 ) -> None:
-    _leave_with_parent()
     # Ctrl-C reaches us too, and the parent acts on it. Simulators that we start would inherit an
     # ignored or blocked signal, but not a handler.
     signal.signal(signal.SIGINT, lambda *_: None)
@@ -111,16 +106,3 @@ def _settle(job: Job, rank: int) -> None:
         os.sched_setaffinity(0, {post.core})
     if post.device != "cpu":
         torch.cuda.set_device(post.device)
-
-
-def _leave_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    if sys.platform == "linux":  # works even while we are stopped or stuck in native code
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-
-    def watch() -> None:  # covers a parent that died before the line above, and other systems
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

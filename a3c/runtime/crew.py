@@ -26,6 +26,7 @@ from a3c.runtime.board import TESTER, Board, Count, Phase
 from a3c.runtime.child import DUMP_STACK, child_main, kill_descendants, role_name
 from a3c.runtime.job import Job
 from a3c.runtime.store import Store
+from a3c.runtime.tether import Tether, run_tethered
 
 TICK_SECONDS = 0.05
 START_SECONDS = 600  # building a simulator may take this long without a sign of life
@@ -110,9 +111,9 @@ class ProcessCrew:
     def _spawn(self, row: int, restarted_at: list[float]) -> None:
         context = torch.multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe(duplex=False)
-        arguments = row, self._parcel, self.store, self.board, theirs
+        arguments = Tether(), child_main, row, self._parcel, self.store, self.board, theirs
         # Not a daemon, because those may not have children and simulators sometimes do.
-        process = context.Process(target=child_main, args=arguments, name=role_name(row))
+        process = context.Process(target=run_tethered, args=arguments, name=role_name(row))
         with _clean_start(), theirs:
             process.start()
             self.children[row] = Child(process, ours, restarted_at)
@@ -125,7 +126,7 @@ class ProcessCrew:
                 child.process.join(TICK_SECONDS)
                 return
             if kind == "ready":
-                child.ready = True
+                child.ready, child.silent_seconds = True, 0.0
             elif kind == "done":
                 child.done = True
             elif kind == "error":

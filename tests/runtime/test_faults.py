@@ -156,7 +156,7 @@ def test_a_stuck_worker_leaves_its_stack_and_is_restarted(start, how):
 def test_a_slow_start_a_slow_simulator_and_a_suspended_run_are_not_stalls(start):
     for fault in ("slow-start.worker-0.once", "slow.worker-0"):
         Path(fault).touch()
-    run = start("--stall-timeout", 3)  # the start takes 4 s, and a rollout as long
+    run = start("--stall-timeout", 3)  # the start takes 4 s, and a rollout about as long
     wait_for(lambda: metrics(source="worker-0"))
     Path("slow.worker-0").unlink()
     os.killpg(run.process.pid, signal.SIGSTOP)
