@@ -99,7 +99,7 @@ def saves(kills: int = 200, seed: int = 1) -> None:
     """Kill a process in the middle of writing a checkpoint, again and again."""
     dice, landed, broken = random.Random(seed), 0, 0
     context = get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.soak"])
+    context.set_forkserver_preload(["a3c.api"])
     with trained(*WALKER, "--total-steps", 1, "--eval-episodes", 1) as (folder, _):
         path, draft = folder / "last.safetensors", folder / ".last.safetensors.part"
         model = read_model(path)
