@@ -5,7 +5,6 @@ import json
 import os
 import random
 import signal
-import subprocess
 import tempfile
 import time
 from collections import Counter
@@ -23,8 +22,7 @@ WALKER = ("--env", "BipedalWalker-v3")
 
 
 def launch(*flags: object) -> psutil.Popen:
-    line = [*MAIN, *map(str, flags), "--quiet"]
-    return psutil.Popen(line, start_new_session=True, stderr=subprocess.DEVNULL)
+    return psutil.Popen([*MAIN, *map(str, flags), "--quiet"], start_new_session=True)
 
 
 def members(session: int) -> list[psutil.Process]:

@@ -99,7 +99,7 @@ class ProcessCrew:
             self._read(row, child)
             if ended:
                 self._bury(row, child)
-            else:
+            elif child.process.is_alive():  # reading may have reaped it, and freed its id
                 self._watch(row, child, elapsed)
 
     def dismiss(self) -> None:

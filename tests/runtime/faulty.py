@@ -43,6 +43,10 @@ class Faulty(gym.Env):
             self.simulator = subprocess.Popen(["sleep", "1000"])
         if self.asked("slow-start"):
             time.sleep(4)
+        if self.asked("die-starting"):  # a large process closes its files a while before it is dead
+            childs("pipe").close()
+            time.sleep(0.02)
+            os.kill(os.getpid(), signal.SIGKILL)
 
     def asked(self, fault):
         with contextlib.suppress(FileNotFoundError):

@@ -78,6 +78,7 @@ def test_an_environment_that_workers_cannot_build_is_one_error(start):
         ([signal.SIGINT], 130, "interrupted"),
         ([signal.SIGINT, signal.SIGINT], 130, "interrupted"),
         ([signal.SIGTERM], 143, "terminated"),
+        ([signal.SIGHUP], 143, "terminated"),
     ],
 )
 def test_a_signal_to_the_whole_group_saves_and_leaves_nothing(start, keys, code, reason):
@@ -164,6 +165,15 @@ def test_a_slow_start_a_slow_simulator_and_a_suspended_run_are_not_stalls(start)
     os.killpg(run.process.pid, signal.SIGCONT)
     run.progress()
     assert run.stop()["restarts"] == 0
+
+
+def test_a_worker_that_dies_during_a_slow_start_is_restarted(start):
+    for fault in ("slow-start", "die-starting"):
+        Path(f"{fault}.worker-0.once").touch()
+    run = start("--stall-timeout", 3)
+    run.said("worker-0 was killed by SIGKILL; restarting")
+    run.progress()
+    run.stop()
 
 
 def test_a_worker_that_dies_holding_the_update_lock_or_in_mid_message_blocks_nobody(start):
