@@ -4,6 +4,7 @@ Networks read flat batches of rows. For one step those are B environments; for a
 T x B, time-major. Only the parts here know the difference, so a network is written once.
 """
 
+import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -11,6 +12,10 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+# cuDNN wants the weights in a layout of its own. Ours are views of the replica's flat tensor, and
+# the copy that it makes once for each unroll is small.
+warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
 
 
 @dataclass

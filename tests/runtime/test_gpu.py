@@ -4,8 +4,10 @@ import torch
 import a3c
 from a3c.runtime import machine
 from a3c.settings import Settings
+from tests.api.test_spaces import trains_saves_loads_and_acts
 from tests.support import parts, quick, weights
 
+MIRROR = "a3c/Mirror-v0"
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
@@ -30,3 +32,20 @@ def test_a_gpu_worker_makes_the_same_first_update_to_the_statistics():
         quick("Pendulum-v1", gpu_ids=gpu, num_steps=1, total_steps=1, run_dir=name)
     cpu, gpu = (weights(f"{name}/last.safetensors") for name in ("cpu", "gpu"))
     torch.testing.assert_close(gpu["normalizer.moments"], cpu["normalizer.moments"])
+
+
+@needs_gpu
+@pytest.mark.parametrize("policy", ["gaussian", "state-gaussian", "beta"])
+def test_every_part_of_a_network_runs_on_the_gpu(policy):
+    options = {"policy": policy, "stack_frames": 2, "separate_critic": True, "algo": "ppo"}
+    trains_saves_loads_and_acts("nested", "dict", "info", gpu_ids=0, **options)
+
+
+@needs_gpu
+@pytest.mark.parametrize("mode", [{"hold": 2}, {"choice_mode": "blend"}, {"choice_mode": "labels"}])
+def test_a_choice_network_trains_on_the_gpu_and_resumes_on_the_cpu(mode):
+    for world in (0, 1):
+        quick(MIRROR, env_kwargs={"world": world}, total_steps=15_000, lr=3e-3, run_dir=f"{world}")
+    quick(MIRROR, basis=["0", "1"], lr=5e-3, total_steps=30_000, gpu_ids=0, **mode)
+    quick(None, resume="run", total_steps=31_000, gpu_ids=-1)
+    assert a3c.evaluate("run", 30).mean_return >= 17
