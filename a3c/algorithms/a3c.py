@@ -62,8 +62,8 @@ class A3CLearner:
         if settings.caution or settings.thrift:
             # Large fixed costs teach an agent to stand still. These grow with its skill.
             costs = settings.caution * terminated
-            if "continuous" in rollout.samples:
-                effort = rollout.samples["continuous"].abs().clamp(max=1).mean(-1)
+            if "continuous" in rollout.actions:
+                effort = rollout.actions["continuous"].abs().clamp(max=1).mean(-1)
                 costs = costs + settings.thrift * effort
             rewards = rewards - costs * values.mean().clamp(min=0)
         advantages = generalized_advantages(

@@ -121,8 +121,9 @@ def _fresh(given: dict[str, Any], factory: Factory | None) -> Origin:
     saved = model.blueprint.settings
     # The network comes with its weights. So does the task, unless another is named.
     inherited = dataclasses.asdict(saved.network)
-    if not saved.network.min_std:
-        del inherited["min_std"]  # a new task's preset may need to keep it exploring
+    for name in ("min_std", "noise_correlation"):
+        if not inherited[name]:
+            del inherited[name]  # a new task's preset may need to keep it exploring
     if model.blueprint.bases:
         inherited |= {name: getattr(saved.choice, name) for name in CHOOSER_SETTINGS}
     needed = encoders_named(model.blueprint)
@@ -141,6 +142,8 @@ def _plan(
     started_at: float,
 ) -> tuple[Job, Agent]:
     settings = machine.with_worker_counts(origin.settings)
+    if not origin.resumed:
+        settings = machine.with_crowding(settings, given)
     tasks = _open_tasks(settings, factory)
     bases, families = [], origin.model.blueprint.bases if origin.model else ()
     if given.get("basis") and not origin.resumed:

@@ -58,7 +58,7 @@ class ChoiceRecord:
         self._rows = {}
 
     def shares(self) -> tuple[float, ...]:
-        """Each basis's part of the steps or, in a blend, its mean weight."""
+        """Each basis's part of the steps or, in a blend, of the weights."""
         return tuple((self._weights / self._weights.sum()).tolist())
 
     def label_scores(self) -> LabelScores | None:

@@ -60,9 +60,10 @@ class EnvPoolBatch:
                 seed=seed,
                 max_episode_steps=task.time_limit,
             )
+            self._first_observations = self._pool.reset()[0]
 
     def reset(self) -> Outcome:
-        return Outcome.at_start(self._pool.reset()[0])
+        return Outcome.at_start(self._first_observations)
 
     def step(self, actions: Sequence[Any] | np.ndarray, idle: np.ndarray | None = None) -> Outcome:
         self._pulse()

@@ -25,6 +25,7 @@ class Rollout:
     percepts: Tensors  # [T+1, B, ...]
     memory: Memory  # before the first row
     samples: Tensors  # [T, B, ...]
+    actions: Tensors  # [T, B, ...], as played; a choice network's differ from its samples
     rewards: np.ndarray  # [T, B], the task's own
     terminated: np.ndarray  # [T, B] bool
     ended: np.ndarray  # [T, B] bool
@@ -45,10 +46,15 @@ class Rollout:
         index = self.tensor(environments)
         flags = (self.rewards, self.terminated, self.ended, self.filler, self.valid)
         rewards, terminated, ended, filler, valid = (values[:, environments] for values in flags)
+        percepts, samples, actions = (
+            {name: tensor.index_select(1, index) for name, tensor in tensors.items()}
+            for tensors in (self.percepts, self.samples, self.actions)
+        )
         return type(self)(
-            {name: tensor.index_select(1, index) for name, tensor in self.percepts.items()},
+            percepts,
             self.memory.select(index),
-            {name: tensor.index_select(1, index) for name, tensor in self.samples.items()},
+            samples,
+            actions,
             rewards,
             terminated,
             ended,
@@ -72,6 +78,7 @@ def collect(actor: Actor, length: int) -> Rollout:
         _stack(percepts),
         memory,
         _stack([decision.sample for decision in decisions]),
+        _stack([decision.action for decision in decisions]),
         rewards,
         terminated,
         ended,

@@ -11,7 +11,7 @@ from a3c.networks.agent import Agent, Decision, Tensors
 from a3c.networks.classic import CLASSIC, ClassicGaussian
 from a3c.networks.distributions import Gaussian
 from a3c.networks.encoders import CONVOLUTIONS, Inputs, build_encoder
-from a3c.networks.layers import Dense, orthogonal
+from a3c.networks.layers import Dense, Value
 from a3c.networks.memory import LSTM, FrameStack, Memory
 from a3c.networks.normalizer import Normalizer
 from a3c.networks.policy_head import PolicyHead, continuous_distribution
@@ -21,15 +21,21 @@ from a3c.spaces import Spaces
 LEAST_PIXEL_STD = 0.05  # of the full range
 
 
+def _extra_layers(settings: NetworkSettings, width: int) -> nn.ModuleList:
+    layers = range(settings.extra_layers)
+    return nn.ModuleList(Dense(width, width, settings.activation) for _ in layers)
+
+
 class Trunk(nn.Module):
     """An encoder, then an LSTM with a skip connection round it, or else a dense layer."""
 
     def __init__(self, settings: NetworkSettings, inputs: Inputs) -> None:
         super().__init__()
         self.width = settings.hidden_size or (256 if inputs.codec.images else 64)
-        self.encoder, features = build_encoder(settings.model, inputs, self.width)
+        self.encoder, features = build_encoder(settings, inputs, self.width)
         ready = features == self.width and (settings.lstm or inputs.codec.images)
-        self.dense = None if ready else Dense(features, self.width)
+        self.dense = None if ready else Dense(features, self.width, settings.activation)
+        self.extra = _extra_layers(settings, self.width)
         self.lstm = LSTM(self.width, self.width) if settings.lstm else None
         if self.lstm:  # begin by keeping most of the cell, so that early cues reach late rewards
             nn.init.constant_(self.lstm.bias_hh[self.width : 2 * self.width], 1.0)
@@ -38,6 +44,8 @@ class Trunk(nn.Module):
         features = self.encoder(inputs)
         if self.dense:
             features = self.dense(features)
+        for layer in self.extra:
+            features = layer(features)
         return features + self.lstm(features, memory) if self.lstm else features
 
 
@@ -47,7 +55,7 @@ class Critic(nn.Module):
     def __init__(self, width: int, trunk: nn.Module | None) -> None:
         super().__init__()
         self.trunk = trunk
-        self.linear = orthogonal(nn.Linear(width, 1), gain=1)
+        self.linear = Value(width)
 
     def forward(self, inputs: Tensors, features: Tensor, memory: Memory) -> Tensor:  # [N, 1]
         return self.linear(self.trunk(inputs, memory) if self.trunk else features)
@@ -56,15 +64,19 @@ class Critic(nn.Module):
 class TowerCritic(nn.Sequential):
     """Two layers of its own over the vector, which also see what the actor remembers.
 
-    No gradient goes back into the actor, where the value loss would crowd out the policy's.
+    By default no gradient goes back into the actor, where on a task with large values the value
+    loss would crowd out the policy's.
     """
 
-    def __init__(self, size: int, width: int) -> None:
-        value = orthogonal(nn.Linear(width, 1), gain=1)
-        super().__init__(Dense(size + width, width), Dense(width, width), value)
+    def __init__(self, size: int, width: int, settings: NetworkSettings) -> None:
+        activation = settings.activation
+        layers = Dense(size + width, width, activation), Dense(width, width, activation)
+        super().__init__(*layers, Value(width))
+        self.shapes_actor = settings.critic_shapes_actor
 
     def forward(self, inputs: Tensors, features: Tensor, memory: Memory) -> Tensor:  # type: ignore[override]
-        return super().forward(torch.cat([inputs["vector"], features.detach()], -1))
+        seen = features if self.shapes_actor else features.detach()
+        return super().forward(torch.cat([inputs["vector"], seen], -1))
 
 
 class ActorCritic(Agent):
@@ -97,13 +109,13 @@ class ActorCritic(Agent):
         continuous = continuous_distribution(bounded, settings)
         if classic and isinstance(continuous, Gaussian):
             continuous = ClassicGaussian(bounded, settings.min_std)
-        self.head = PolicyHead(width, spaces.actions, continuous)
+        self.head = PolicyHead(width, spaces.actions, continuous, settings.noise_correlation)
         self.separate_critic = settings.separate_critic
         self.critic: nn.Module
         if settings.separate_critic:
             self.critic = Critic(width, type(self.trunk)(settings, inputs))
         elif settings.model == "auto" and not inputs.codec.images:
-            self.critic = TowerCritic(inputs.size, width)
+            self.critic = TowerCritic(inputs.size, width, settings)
         else:
             self.critic = Critic(width, None)
 
@@ -116,15 +128,16 @@ class ActorCritic(Agent):
         features = self.trunk(inputs, memory)
         if explore and self.separate_critic:  # its memory must be ready at each rollout's start
             self.critic(inputs, features, memory)
-        return self.head.decide(self.head(features, percept.get("mask")), explore)
+        return self.head.decide(self.head(features, percept.get("mask")), memory, explore)
 
     def unroll(self, percepts: Tensors, memory: Memory) -> tuple[Tensors, Tensor]:
         """For percepts [T, B, ...]: the head's parameters [T B, ...] and the values [T, B]."""
         rows = {name: tensor.flatten(0, 1) for name, tensor in percepts.items()}
         inputs = self._prepare(rows)
-        features = self.trunk(inputs, memory)
-        values = self.critic(inputs, features, memory).view(percepts["vector"].shape[:2])
-        return self.head(features, rows.get("mask")), values
+        with torch.autocast(rows["vector"].device.type, torch.bfloat16, self.learns_in_bfloat16):
+            features = self.trunk(inputs, memory)
+            values = self.critic(inputs, features, memory).view(percepts["vector"].shape[:2])
+        return self.head(features.float(), rows.get("mask")), values
 
     def observe(self, percepts: Tensors, valid: np.ndarray) -> None:
         """Add the `valid` [T, B] rows of a rollout's percepts to the running statistics."""

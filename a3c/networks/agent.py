@@ -24,6 +24,8 @@ class Agent(nn.Module, ABC):
     Parameters that need no gradient are frozen: all workers read one copy of them.
     """
 
+    learns_in_bfloat16 = False  # for the hidden layers of an unroll; acting is always float32
+
     def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
         """Turn an encoded observation [B, ...] into the percept that `act` and learners read.
 

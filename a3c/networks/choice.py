@@ -21,8 +21,8 @@ def chooser_spaces(settings: ChoiceSettings, task: Spaces) -> Spaces:
     if settings.choice_mode != "blend":
         space = Discrete(len(settings.route) or count)
         return Spaces(task.observation_space, space, masked=settings.hold > 1)
-    if settings.blend_each_action and actions.sizes:
-        raise UsageError("--blend-each-action is for continuous actions")
+    if (settings.blend_each_action or settings.blend_freely) and actions.sizes:
+        raise UsageError("--blend-each-action and --blend-freely are for continuous actions")
     width = len(actions.bounded) if settings.blend_each_action else 1
     return Spaces(task.observation_space, Box(-float("inf"), float("inf"), (count * width,)))
 
@@ -93,7 +93,8 @@ class ChoiceAgent(Agent):
             action["discrete"] = self.discrete.draw(logits, explore and mode == "blend")
         if len(self.reach):
             action["continuous"] = (weights * percept["proposed_continuous"]).sum(1)
-        return Decision(action, decision.sample, logits, report | {"shares": weights.mean(2)})
+        shares = nn.functional.normalize(weights.abs().mean(2), p=1)
+        return Decision(action, decision.sample, logits, report | {"shares": shares})
 
     def _weigh(self, action: Tensors, percept: Tensors) -> tuple[Tensor, Tensors]:
         """The weight of each basis, [B, bases, 1 or width]. This is all the routing there is."""
@@ -105,7 +106,9 @@ class ChoiceAgent(Agent):
             draws = rows.new_empty(len(rows), self.count).uniform_()
             chosen = (draws + percept.get("mask", 0)).argmax(1)
         elif self.settings.choice_mode == "blend":
-            return action["continuous"].unflatten(1, (self.count, -1)).softmax(1), report
+            outputs = action["continuous"].unflatten(1, (self.count, -1))
+            free = self.settings.blend_freely  # either way, an untrained chooser is the average
+            return outputs + 1 / self.count if free else outputs.softmax(1), report
         else:
             chosen = self.route[action["discrete"][:, 0]]
             if self.settings.choice_mode == "labels":

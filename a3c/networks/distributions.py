@@ -71,9 +71,14 @@ class Gaussian(nn.Module):
     def std(self, parameters: Tensor) -> Tensor:
         return self.log_std.exp() + self.min_std
 
-    def draw(self, parameters: Tensor, explore: bool) -> Tensor:  # [N, width]
+    def draw(self, parameters: Tensor, explore: bool, noise: Tensor | None = None) -> Tensor:
+        """[N, width]. `noise`, of that shape, stands in for fresh standard normal numbers."""
         mean = self.mean(parameters)
-        return mean.addcmul(torch.randn_like(mean), self.std(parameters)) if explore else mean
+        if not explore:
+            return mean
+        return mean.addcmul(
+            torch.randn_like(mean) if noise is None else noise, self.std(parameters)
+        )
 
     def assess(self, parameters: Tensor, sample: Tensor) -> Assessment:
         mean, std = self.mean(parameters), self.std(parameters)

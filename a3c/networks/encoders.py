@@ -11,6 +11,7 @@ from a3c.errors import UsageError, one_line
 from a3c.networks.agent import Tensors
 from a3c.networks.layers import Dense, orthogonal
 from a3c.plugins import import_object
+from a3c.settings.groups import NetworkSettings
 from a3c.spaces.observations import ObservationCodec
 
 # Channels, kernel and stride of each convolution.
@@ -65,12 +66,13 @@ class Convolutions(nn.Sequential):
 class Encoder(nn.Module):
     """A dense layer for the vector and convolutions for each image, side by side."""
 
-    def __init__(self, shapes: dict[str, tuple[int, ...]], width: int, convolutions: str) -> None:
+    def __init__(self, inputs: Inputs, width: int, settings: NetworkSettings) -> None:
         super().__init__()
+        convolutions = "a3c2016" if settings.model == "auto" else settings.model
         self.branches = nn.ModuleDict()
-        for name, shape in shapes.items():
+        for name, shape in inputs.shapes.items():
             self.branches[name] = (
-                Dense(shape[0], width)
+                Dense(shape[0], width, settings.activation)
                 if name == "vector"
                 else Convolutions.named(convolutions, shape, width)
             )
@@ -80,14 +82,14 @@ class Encoder(nn.Module):
         return torch.cat(features, -1) if len(features) > 1 else features[0]
 
 
-def build_encoder(model: str, inputs: Inputs, width: int) -> tuple[nn.Module, int]:
+def build_encoder(settings: NetworkSettings, inputs: Inputs, width: int) -> tuple[nn.Module, int]:
     """The encoder that `--model` names, and the number of its features."""
-    shapes = inputs.shapes
+    model, shapes = settings.model, inputs.shapes
     if ":" in model:
         return _users_encoder(model, shapes)
     if model != "auto" and not inputs.codec.images:
         raise UsageError(f"--model {model} reads images, and this task has none")
-    return Encoder(shapes, width, "a3c2016" if model == "auto" else model), width * len(shapes)
+    return Encoder(inputs, width, settings), width * len(shapes)
 
 
 def _users_encoder(model: str, shapes: dict[str, tuple[int, ...]]) -> tuple[nn.Module, int]:

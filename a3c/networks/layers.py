@@ -3,9 +3,11 @@
 import math
 from typing import TypeVar
 
+import torch
 from torch import Tensor, nn
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
+ACTIVATIONS = {"tanh": torch.tanh_, "relu": torch.relu_, "silu": nn.functional.silu}
 
 
 def orthogonal(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
@@ -15,12 +17,25 @@ def orthogonal(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
     return layer
 
 
+class Value(nn.Linear):
+    """One output, always in float32: an advantage is a small difference between two of them."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__(inputs, 1)
+        orthogonal(self, gain=1)
+
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast(input.device.type, enabled=False):
+            return super().forward(input.float())
+
+
 class Dense(nn.Linear):
     """A linear layer and its activation."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, activation: str) -> None:
         super().__init__(inputs, outputs)
+        self.activation = ACTIVATIONS[activation]
         orthogonal(self)
 
     def forward(self, input: Tensor) -> Tensor:
-        return nn.functional.linear(input, self.weight, self.bias).tanh_()
+        return self.activation(nn.functional.linear(input, self.weight, self.bias))

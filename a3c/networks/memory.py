@@ -122,3 +122,21 @@ class FrameStack(nn.Module):
         stack = torch.where(started != 0, shifted, repeated)
         memory.slots[self] = stack, torch.ones_like(started)
         return stack
+
+
+class SmoothNoise(nn.Module):
+    """Standard normal noise that resembles the last step's. An episode starts from none.
+
+    Independent noise mostly cancels out within a movement, so it tries little that is new. As in
+    Hollenstein et al. (arXiv 2312.11091), learning still treats the draws as independent.
+    """
+
+    def __init__(self, width: int, correlation: float) -> None:
+        super().__init__()
+        self.width, self.correlation = width, correlation
+
+    def forward(self, like: Tensor, memory: Memory) -> Tensor:  # [B, ...] -> [B, width]
+        (last,) = memory.read(self, like, (self.width,))
+        fresh = torch.empty_like(last).normal_(std=(1 - self.correlation**2) ** 0.5)
+        memory.slots[self] = (fresh.add_(last, alpha=self.correlation),)
+        return fresh

@@ -13,6 +13,7 @@ from a3c.networks.distributions import (
     StateGaussian,
 )
 from a3c.networks.layers import orthogonal
+from a3c.networks.memory import Memory, SmoothNoise
 from a3c.settings.groups import NetworkSettings
 from a3c.spaces.actions import ActionCodec
 
@@ -31,8 +32,12 @@ def continuous_distribution(bounded: list[bool], settings: NetworkSettings) -> C
 
 
 class PolicyHead(nn.Module):
-    def __init__(self, features: int, actions: ActionCodec, continuous: Continuous | None) -> None:
+    def __init__(
+        self, features: int, actions: ActionCodec, continuous: Continuous | None, correlation: float
+    ) -> None:
         super().__init__()
+        smooth = correlation and isinstance(continuous, Gaussian)
+        self.noise = SmoothNoise(len(actions.bounded), correlation) if smooth else None
         self.parts: dict[str, Categorical | Continuous] = {}
         if actions.sizes:
             self.parts["discrete"] = self.discrete = Categorical(actions.sizes)
@@ -51,8 +56,14 @@ class PolicyHead(nn.Module):
             parameters["discrete"] = parameters["discrete"].where(mask, ILLEGAL)
         return parameters
 
-    def decide(self, parameters: Tensors, explore: bool) -> Decision:
-        sample = {name: part.draw(parameters[name], explore) for name, part in self.parts.items()}
+    def decide(self, parameters: Tensors, memory: Memory, explore: bool) -> Decision:
+        sample = {}
+        for name, part in self.parts.items():
+            own = parameters[name]
+            if explore and self.noise and isinstance(part, Gaussian):
+                sample[name] = part.draw(own, explore, self.noise(own, memory))
+            else:
+                sample[name] = part.draw(own, explore)
         return Decision(sample, sample, parameters.get("discrete"))
 
     def assess(self, parameters: Tensors, sample: Tensors) -> Assessment:

@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import sys
+from collections.abc import Container
 from pathlib import Path
 
 import loky
@@ -21,6 +22,7 @@ from a3c.runtime.optimizers import moment_count
 from a3c.settings import Settings
 
 PROCESS_BYTES = 150 * 2**20  # the private part of a Python process with torch in it
+TUNED_WORKERS = 2  # the number that the defaults and presets are written for
 SHARED_MEMORY = Path("/dev/shm")
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -36,6 +38,23 @@ def with_worker_counts(settings: Settings) -> Settings:
     alone = settings.method.synchronous or settings.machine.debug
     usual = 1 if alone else max(usable_cores() - (second or 0), 1)
     return settings.replace(workers=settings.machine.workers or usual, workers2=second)
+
+
+def with_crowding(settings: Settings, given: Container[str]) -> Settings:
+    """Adapt to many workers those defaults and presets that the user has not `given`.
+
+    Each worker gets fewer environments and moves the shared weights less, and the budget grows so
+    that the workers still take as many turns.
+    """
+    machine, steps = settings.machine, settings.run.total_steps
+    workers = (machine.workers or 0) + (settings.choice.workers2 or 0)
+    crowding = math.sqrt(max(workers / TUNED_WORKERS, 1))
+    adapted = {
+        "envs_per_worker": math.ceil(machine.envs_per_worker / crowding),
+        "lr": settings.optimizer.lr / crowding,
+        "total_steps": steps and round(steps * crowding),
+    }
+    return settings.replace(**{name: value for name, value in adapted.items() if name not in given})
 
 
 def assign_posts(settings: Settings, tasks: tuple[Task, ...]) -> tuple[Post, ...]:
@@ -57,6 +76,13 @@ def assign_posts(settings: Settings, tasks: tuple[Task, ...]) -> tuple[Post, ...
         )
         for rank, task in enumerate(dealt)
     )
+
+
+def wants_bfloat16(precision: str, weights: int, device: str) -> bool:
+    """Converting costs more than it saves on small networks, and where the CPU must emulate it."""
+    if precision != "auto":
+        return precision == "bfloat16"
+    return device == "cpu" and weights > 100_000 and torch.cpu._is_avx512_bf16_supported()
 
 
 def free_memory() -> int:

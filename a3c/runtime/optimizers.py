@@ -9,13 +9,24 @@ from torch import Tensor
 
 from a3c.settings.groups import OptimizerSettings
 
-BETAS = (0.9, 0.999)
+LAG = 3  # the mean age of the gradients in a step, in updates; Adam's usual 0.9 would make it 9
+ADAM_DECAY = 0.999
 RMSPROP_DECAY = 0.99
 EPSILON = 1e-5
 
 
 def moment_count(settings: OptimizerSettings) -> int:
     return 1 if settings.optimizer == "rmsprop" else 2 + settings.amsgrad
+
+
+def adam_momentum(workers: int) -> float:
+    """Less with more workers, and none with many.
+
+    A gradient is stale by one update of each other worker, which acts as momentum already
+    (Mitliagkas et al., arXiv 1605.09774). With both, sixteen workers oscillate and learn nothing.
+    """
+    lag = max(LAG - (workers - 1), 0)
+    return lag / (lag + 1)
 
 
 def apply_gradient(
@@ -25,6 +36,7 @@ def apply_gradient(
     moments: Tensor,  # [moment_count, P]
     step: int,  # counted from 1
     lr: float,
+    momentum: float,
 ) -> None:
     if settings.optimizer == "rmsprop":
         # Computed apart and then copied, so that no worker sees it decayed but not yet added to.
@@ -41,8 +53,8 @@ def apply_gradient(
         largest,
         [torch.tensor(float(step))],
         lr=lr,
-        beta1=BETAS[0],
-        beta2=BETAS[1],
+        beta1=momentum,
+        beta2=ADAM_DECAY,
         weight_decay=0.0,
         eps=EPSILON,
         amsgrad=settings.amsgrad,

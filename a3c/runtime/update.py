@@ -9,8 +9,9 @@ from filelock import FileLock
 from torch import Tensor
 
 from a3c.errors import RunFailed
+from a3c.maths.whitening import Whitener
 from a3c.runtime.board import Board, Count
-from a3c.runtime.optimizers import apply_gradient
+from a3c.runtime.optimizers import adam_momentum, apply_gradient
 from a3c.runtime.store import Replica, views
 from a3c.settings.groups import OptimizerSettings
 
@@ -24,7 +25,7 @@ SCHEDULES = {
 
 
 class HogwildUpdate:
-    """Differentiates, checks, clips, applies with no lock (Niu et al., 2011), and refreshes."""
+    """Differentiates, checks, whitens, clips, applies with no lock (Niu et al., 2011), pulls."""
 
     def __init__(
         self, replica: Replica, settings: OptimizerSettings, board: Board, rank: int, lock: Path
@@ -35,9 +36,13 @@ class HogwildUpdate:
         self._skips_in_a_row = 0
         self._gradient = torch.zeros_like(replica.weights)
         self._gradient_parts = views(self._gradient, replica.parameters)
+        self._on_host = self._gradient.cpu()  # the same tensor, unless this worker has a GPU
+        parts = views(self._on_host, replica.parameters)
+        self._whiteners = [Whitener(part) for part in parts if settings.whiten]
         self._pulse = board.pulse(rank)
         self._optimizer = 0 if settings.shared_optimizer else rank
         self._steps = replica.store.optimizer_steps.numpy()[:, self._optimizer]
+        self._momentum = adam_momentum(workers=len(self._steps) - 1)
         # The kernel frees a file lock when its holder is killed.
         self._lock = FileLock(lock) if settings.locked_updates else None
 
@@ -49,11 +54,13 @@ class HogwildUpdate:
         replica = self.replica
         parts = torch.autograd.grad(loss, replica.parameters, materialize_grads=True)
         torch._foreach_copy_(self._gradient_parts, parts)
-        gradient = self._gradient.cpu()
+        gradient = self._on_host.copy_(self._gradient)
         norms = {name: gradient[group].norm().item() for name, group in replica.groups.items()}
         # Checked before clipping, which would spread one NaN over the whole gradient.
         if math.isfinite(norm := math.hypot(*norms.values())):
             self.gradient_norm, self._skips_in_a_row = norm, 0
+            for whiten in self._whiteners:
+                whiten()
             with self._turn():
                 self._apply(gradient, norms)
         else:
@@ -77,11 +84,13 @@ class HogwildUpdate:
         for name, group in self.replica.groups.items():
             if norms[name] > settings.max_grad_norm:
                 gradient[group].mul_(settings.max_grad_norm / norms[name])
-            lr = settings.rate(name)
-            moments = store.moments[self._optimizer, :, group]
-            apply_gradient(
-                settings, store.weights[group], gradient[group], moments, step, lr * self.lr_factor
+            lr = settings.rate(name) * self.lr_factor
+            tensors = (
+                store.weights[group],
+                gradient[group],
+                store.moments[self._optimizer, :, group],
             )
+            apply_gradient(settings, *tensors, step, lr, self._momentum)
         self.board.rows[self.rank, Count.UPDATES] += 1
         span = settings.average_span * self.board.total(Count.UPDATES)
         store.average.lerp_(store.weights, 1 / max(span, 1))

@@ -12,9 +12,11 @@ from a3c.experience.actor import Actor
 from a3c.experience.backends import BACKENDS
 from a3c.experience.rollout import Rollout, collect
 from a3c.maths.returns import running_sums
+from a3c.networks.agent import Agent
 from a3c.runs.logs import append_line, format_row, report_interval
 from a3c.runtime.board import MAIN, TESTER, Board, Count, Phase
 from a3c.runtime.job import Job, Send, Stream, derived_seed
+from a3c.runtime.machine import wants_bfloat16
 from a3c.runtime.store import Replica, Store
 from a3c.runtime.update import HogwildUpdate
 
@@ -27,6 +29,10 @@ class Worker:
         self.counts = board.rows[rank]
         settings, post = job.settings, job.posts[rank]
         self.replica = Replica(job.algorithm.agent(), store, post.device)
+        coarse = wants_bfloat16(settings.machine.precision, len(store.weights), post.device)
+        for part in self.replica.agent.modules():
+            if isinstance(part, Agent):
+                part.learns_in_bfloat16 = coarse
         self.learner = job.algorithm.learner(self.replica.agent)
         lock = job.folder.update_lock
         self.update = HogwildUpdate(self.replica, settings.optimizer, board, rank, lock)

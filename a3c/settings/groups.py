@@ -58,6 +58,12 @@ class NetworkSettings:
     hidden_size: Count | None = setting(
         None, "Width of the hidden layers (default: 64, or 256 with images)."
     )
+    extra_layers: Annotated[Whole, Field(le=100)] = setting(
+        0, "Further dense layers in the policy."
+    )
+    activation: Annotated[Literal["tanh", "relu", "silu"], AnyCase] = setting(
+        "tanh", "Of the dense layers."
+    )
     stack_frames: Annotated[Count, Field(le=1000)] | None = setting(
         None, "Show the network this many observations (default: 1; CONV6 and CONV_Choice1: 4)."
     )
@@ -66,7 +72,11 @@ class NetworkSettings:
     )
     initial_std: Positive = setting(0.5, "A Gaussian's first spread, in half ranges of the action.")
     min_std: NotNegative = setting(0.0, "A floor under a Gaussian's spread.")
+    noise_correlation: Annotated[Fraction, Field(lt=1)] = setting(
+        0.0, "How much a Gaussian's noise resembles the last step's. Legged tasks like about 0.6."
+    )
     separate_critic: bool = setting(False, "Give the critic its own network and optimizer.")
+    critic_shapes_actor: bool = setting(False, "Let the value loss train the policy's layers too.")
     normalize_observations: bool = setting(True, "Standardise inputs by running statistics.")
 
 
@@ -76,6 +86,7 @@ class OptimizerSettings:
 
     optimizer: Annotated[Literal["adam", "rmsprop"], AnyCase] = setting("adam", "The update rule.")
     amsgrad: bool = setting(False, "Use Adam's AMSGrad form.")
+    whiten: bool = setting(True, "Decorrelate each layer's gradient before the update rule.")
     shared_optimizer: bool = setting(True, "Share the optimizer's statistics among the workers.")
     lr: Positive = setting(1e-3, "Learning rate.")
     critic_lr: Positive | None = setting(None, "The critic's learning rate (default: 3 x --lr).")
@@ -105,6 +116,10 @@ class MachineSettings:
     )
     gpu_ids: Annotated[tuple[Annotated[int, Field(ge=-1)], ...], Several] = setting(
         (-1,), "GPUs to deal the workers round; -1 is the CPU.", "N"
+    )
+    precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = setting(
+        "auto",
+        "Of the learning passes. auto takes bfloat16 for large networks on CPUs that have it.",
     )
     stall_timeout: Seconds = setting(60.0, "Restart a process that is stuck this long.", "TIME")
     max_restarts: Whole = setting(5, "Restarts of one process in ten minutes before giving up.")
@@ -141,6 +156,7 @@ class ChoiceSettings:
     )
     hold: Count = setting(1, "Steps that a switch keeps its choice for.")
     blend_each_action: bool = setting(False, "Blend each continuous value with its own weights.")
+    blend_freely: bool = setting(False, "Let the weights be negative, and sum to anything.")
     route: Annotated[tuple[Whole, ...], Several] = setting(
         (), "The basis, counted from 0, for each label in turn.", "N"
     )
@@ -151,7 +167,7 @@ class ChoiceSettings:
 
 
 # Those that are part of a choice model, rather than of the run that trains it.
-CHOOSER_SETTINGS = ("basis", "choice_mode", "hold", "blend_each_action", "route")
+CHOOSER_SETTINGS = ("basis", "choice_mode", "hold", "blend_each_action", "blend_freely", "route")
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,8 @@ def _check_together(settings: Settings) -> None:
     conflicts = {
         "--amsgrad needs --optimizer adam": optimizer.amsgrad and optimizer.optimizer != "adam",
         "--min-std should be below --initial-std": network.min_std >= network.initial_std,
+        "--critic-shapes-actor needs --no-separate-critic": network.critic_shapes_actor
+        and network.separate_critic,
         "--gpu-ids needs at least one id": not settings.machine.gpu_ids,
         "--workers2 needs --env2": choice.workers2 and not choice.env2,
         "--basis needs at least two models": len(choice.basis) == 1,
@@ -88,6 +90,7 @@ def _check_together(settings: Settings) -> None:
         "--hold needs --choice-mode switch": choice.hold > 1 and mode != "switch",
         "--blend-each-action needs --choice-mode blend": choice.blend_each_action
         and mode != "blend",
+        "--blend-freely needs --choice-mode blend": choice.blend_freely and mode != "blend",
         "--route needs --choice-mode labels": choice.route and mode != "labels",
         f"--route counts the {len(choice.basis)} bases from 0": any(
             index >= len(choice.basis) for index in choice.route

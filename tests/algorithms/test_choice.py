@@ -46,6 +46,20 @@ def test_choosing_solves_what_no_basis_can(specialists, mode, algo, continuous):
     assert (result.labels.hit_ratio == 1) if mode == "labels" else result.labels is None
 
 
+def test_a_free_blend_starts_as_the_average_and_can_go_beyond_its_bases(specialists):
+    chosen(specialists, True, choice_mode="blend", blend_freely=True, total_steps=1)
+    policy, head = a3c.load("run"), "chooser.head.linear"
+    observation = policy.make_env().reset(seed=0)[0]
+    first, second = (a3c.load(name).act(observation)[0] for name in specialists[True])
+    policy.agent.get_parameter(f"{head}.weight").data.zero_()
+    for outputs, shares in (([0, 0], [0.5, 0.5]), ([-0.2, -0.6], [0.75, 0.25])):
+        policy.agent.get_parameter(f"{head}.bias").data = torch.tensor(outputs).float()
+        policy.reset()
+        expected = (0.5 + outputs[0]) * first + (0.5 + outputs[1]) * second
+        assert policy.act(observation)[0] == pytest.approx(expected, abs=1e-5)
+        assert policy.report["shares"] == pytest.approx(shares)
+
+
 def test_bases_keep_their_bytes_and_live_on_inside_the_model():
     for name in "ab":
         quick(run_dir=name, seed=ord(name))  # CartPole, so that they have running statistics
@@ -161,6 +175,8 @@ def test_a_second_task_feeds_the_same_model_and_is_reported_apart():
         ({"choice_mode": "blend", "hold": 2}, "--hold needs"),
         ({"choice_mode": "labels", "route": [0, 2]}, "--route counts"),
         ({"choice_mode": "blend", "blend_each_action": True}, "continuous actions"),
+        ({"choice_mode": "blend", "blend_freely": True}, "continuous actions"),
+        ({"blend_freely": True}, "--blend-freely needs"),
     ],
 )
 def test_misfits_are_refused_before_anything_is_created(specialists, options, message):

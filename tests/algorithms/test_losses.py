@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -10,6 +11,7 @@ from a3c.algorithms.rewards import RewardShaper
 from a3c.experience.rollout import collect
 from a3c.networks.normalizer import Normalizer
 from a3c.settings.methods import A3CSettings
+from tests.api.test_spaces import IMAGE, Strict
 from tests.support import Clock, new_actor, parts
 
 
@@ -61,8 +63,8 @@ def test_an_ending_that_pays_enough_can_be_bootstrapped(above, expected):
 def test_caution_and_thrift_cost_nothing_until_there_is_value_to_lose(value, cost):
     values = {"gamma": 0, "normalize_rewards": False, "caution": 2, "thrift": 0.1}
     algorithm, agent, rollout = learning("Pendulum-v1", 1, 1, **values)
-    samples = {"continuous": torch.tensor([[[-0.5]]])}
-    rollout = dataclasses.replace(rollout, samples=samples, terminated=np.ones((1, 1), bool))
+    actions = {"continuous": torch.tensor([[[-0.5]]])}
+    rollout = dataclasses.replace(rollout, actions=actions, terminated=np.ones((1, 1), bool))
     returns = algorithm.learner(agent).targets(rollout, torch.full((2, 1), value)).returns
     assert returns.item() == pytest.approx(rollout.rewards.item() - cost, abs=1e-4)
 
@@ -97,6 +99,16 @@ def test_the_policy_and_value_losses_keep_to_their_own_weights(separate):
             assert gradient.any() and not without[name].any(), name
         else:
             torch.testing.assert_close(gradient, without[name])
+
+
+@pytest.mark.parametrize("env", ["Pendulum-v1", lambda: Strict(IMAGE, gym.spaces.Discrete(3))])
+def test_bfloat16_gives_nearly_the_same_gradient(env):
+    algorithm, agent, rollout = learning(env, normalize_rewards=False)
+    found = []
+    for agent.learns_in_bfloat16 in (False, True):
+        parts = gradients(algorithm, agent, rollout)[0].values()
+        found.append(torch.cat([part.flatten() for part in parts]))
+    assert 0 < (found[1] - found[0]).norm() < 0.2 * found[0].norm()
 
 
 def test_ppos_first_gradient_is_a3cs():

@@ -4,7 +4,10 @@ import pytest
 import torch
 from torch import distributions as reference
 
+from a3c.experience.rollout import collect
 from a3c.networks.distributions import ILLEGAL, Beta, Categorical, Gaussian, StateGaussian
+from a3c.networks.memory import Memory, SmoothNoise
+from tests.support import new_actor, parts
 
 
 @pytest.mark.parametrize("sizes", [[3], [2, 2], [2, 4, 3]])
@@ -37,6 +40,23 @@ def test_gaussian_matches_torch(kind):
     torch.testing.assert_close(result.entropy, theirs.entropy().sum(-1))
     torch.testing.assert_close(sample.std(0), theirs.stddev[0], rtol=0.03, atol=0)
     assert ours.std(torch.zeros(1, ours.inputs)).flatten().tolist() == pytest.approx([0.5, 0.5])
+
+
+def test_smooth_noise_has_its_correlation_a_unit_spread_and_no_memory_of_the_last_episode():
+    noise, memory, like = SmoothNoise(2, 0.8), Memory(), torch.zeros(20_000, 5)
+    *_, before, last = (noise(like, memory) for _ in range(30))
+    assert last.std().item() == pytest.approx(1, abs=0.02)
+    assert (before * last).mean(0).tolist() == pytest.approx([0.8, 0.8], abs=0.03)
+    memory.forget(torch.arange(20_000))
+    assert (last * noise(like, memory)).mean().item() == pytest.approx(0, abs=0.02)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.7])
+def test_an_agent_explores_with_the_noise_that_it_was_given(correlation):
+    task, algorithm = parts("Pendulum-v1", noise_correlation=correlation)
+    rollout = collect(new_actor(task, algorithm.agent(), 100), 40)
+    samples = rollout.samples["continuous"][10:] / 0.5  # a new policy's mean is about zero
+    assert (samples[1:] * samples[:-1]).mean().item() == pytest.approx(correlation, abs=0.1)
 
 
 def test_only_means_past_a_real_bound_are_penalised():

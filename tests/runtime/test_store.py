@@ -1,6 +1,7 @@
 """The shared model and the update that changes it."""
 
 import copy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from a3c.runtime.board import Board, Count
 from a3c.runtime.store import Replica, Store, views
 from a3c.runtime.update import MAX_SKIPS_IN_A_ROW, HogwildUpdate
 from tests.support import parts
+
+ADAM = partial(torch.optim.Adam, betas=(0.75, 0.999))
 
 
 class Rig:
@@ -41,14 +44,14 @@ def push(update, gradient):
 @pytest.mark.parametrize(
     ("values", "reference", "options"),
     [
-        ({}, torch.optim.Adam, {}),
-        ({"amsgrad": True}, torch.optim.Adam, {"amsgrad": True}),
-        ({"shared_optimizer": False}, torch.optim.Adam, {}),
+        ({}, ADAM, {}),
+        ({"amsgrad": True}, ADAM, {"amsgrad": True}),
+        ({"shared_optimizer": False}, ADAM, {}),
         ({"optimizer": "RMSprop"}, torch.optim.RMSprop, {}),
     ],
 )
 def test_one_worker_equals_torchs_optimizer(values, reference, options):
-    rig = Rig(lr=0.01, critic_lr=0.01, max_grad_norm=50, **values)
+    rig = Rig(lr=0.01, critic_lr=0.01, max_grad_norm=50, whiten=False, **values)
     expected = rig.store.weights.clone().requires_grad_()
     optimizer = reference([expected], lr=0.01, eps=optimizers.EPSILON, **options)
     update = rig.update()
@@ -92,7 +95,7 @@ def test_spawned_children_change_the_parents_weights_moments_and_statistics():
 
 
 def test_locked_updates_from_two_processes_sum_exactly():
-    together = Rig(workers=2, locked_updates=True)
+    together = Rig(workers=2, locked_updates=True, whiten=False)
     alone = copy.deepcopy(together)
     in_children(together, times=1500)
     push_ones(alone, 0, 3000)

@@ -31,7 +31,7 @@ def test_a_flag_beats_the_config_which_beats_the_preset_which_beats_the_default(
     tuned = preset("BipedalWalker-v3", ["a3c"])
     result = settings(env="BipedalWalker-v3", config="c.toml", lr="0.5")
     assert (result.optimizer.lr, result.method.num_steps) == (0.5, 7)
-    assert result.method.gamma == tuned["gamma"] != settings().method.gamma
+    assert result.method.caution == tuned["caution"] != settings().method.caution
     assert settings(env="BipedalWalker-v3", preset=False).method == settings().method
 
 
