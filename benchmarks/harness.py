@@ -26,10 +26,6 @@ def evaluated(model: Path, *flags: object) -> dict[str, Any]:
     return json_of([*MAIN, "eval", model, "--json", *flags])
 
 
-def peer(*flags: object) -> dict[str, Any]:
-    return json_of([sys.executable, "-m", "benchmarks.sb3_peer", *flags])
-
-
 def json_of(command: Sequence[object]) -> dict[str, Any]:
     output = subprocess.check_output(list(map(str, command)), text=True, cwd=ROOT)
     return json.loads(output.splitlines()[-1])

@@ -137,7 +137,7 @@ def steady(env: str = "CartPole-v1", minutes: int = 20, max_episode_length: int 
         main.wait()
 
 
-def resume(env: str = "BipedalWalker-v3", steps: int = 1_500_000, seeds: int = 3) -> None:
+def resume(env: str = "BipedalWalker-v3", steps: int = 800_000, seeds: int = 3) -> None:
     """A run killed half-way and resumed, beside one left alone."""
     header("Seed", "Left alone", "Killed half-way and resumed")
     for seed in range(1, seeds + 1):

@@ -1,5 +1,6 @@
 """Steps a second, beside Stable-Baselines3's A2C and the simulator's own rate."""
 
+import sys
 import time
 from contextlib import closing
 
@@ -9,7 +10,7 @@ import tyro
 from a3c.experience.backends import BACKENDS, choose_backend
 from a3c.experience.task import Task, open_task
 from a3c.settings.groups import TaskSettings
-from benchmarks.harness import header, peer, row, trained
+from benchmarks.harness import header, json_of, row, trained
 
 
 def ceiling(task: Task, backend: str, seconds: float) -> float:
@@ -40,7 +41,8 @@ def main(
                 speed, share = summary["steps_per_second"], summary["simulator_share"]
                 row(f"a3c, --workers {count}", backend, f"{speed:,.0f}", f"{share:.0%}")
     for threads in (1, 2):
-        speed = peer("a2c", env, "--seconds", seconds / 2, "--threads", threads)["steps_per_second"]
+        peer = sys.executable, "-m", "benchmarks.peers.sb3", "speed", "--env", env
+        speed = json_of([*peer, "--seconds", seconds / 2, "--threads", threads])["steps_per_second"]
         row(f"Stable-Baselines3 A2C, torch threads: {threads}", "gymnasium", f"{speed:,.0f}", "")
 
 
