@@ -30,5 +30,9 @@ class Blueprint:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
+        settings = Settings.from_values(data["settings"])
+        if unknown := sorted(data["settings"].keys() - settings.values().keys()):
+            # Leaving it out could give the same weights another meaning.
+            raise ValueError(f"it has the setting {unknown[0]!r:.80}; upgrade this package")
         bases = tuple(map(cls.from_json, data["bases"]))
-        return cls(Settings.from_values(data["settings"]), Spaces.from_json(data["spaces"]), bases)
+        return cls(settings, Spaces.from_json(data["spaces"]), bases)

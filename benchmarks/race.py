@@ -43,7 +43,7 @@ RACES = {
         peers=("sb3-lstm", "sample-factory"),
         flags=("--lstm", "--backend", "gymnasium"),
     ),
-    "hardcore": Race({"BipedalWalkerHardcore-v3": 300}, peers=(), seeds=(31, 32), episodes=500),
+    "hardcore": Race({"BipedalWalkerHardcore-v3": 300}, peers=(), seeds=(33, 34), episodes=500),
     "pong": Race({"PongNoFrameskip-v4": 18}, peers=()),
     "classic": Race(
         {

@@ -7,9 +7,9 @@ from benchmarks.harness import header, row, trained
 
 def main(
     env: str = "BipedalWalker-v3",
-    workers: tuple[int, ...] = (1, 2, 4, 8, 16),
+    workers: tuple[int, ...] = (1, 4, 16),
     gpu_ids: tuple[int, ...] = (-1, 0),
-    seconds: float = 20,
+    seconds: float = 13,
     flags: tuple[str, ...] = (),
 ) -> None:
     """`flags` go to every run, as in `--flags hidden-size=1024 algo=ppo`."""

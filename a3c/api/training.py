@@ -121,9 +121,7 @@ def _fresh(given: dict[str, Any], factory: Factory | None) -> Origin:
     saved = model.blueprint.settings
     # The network comes with its weights. So does the task, unless another is named.
     inherited = dataclasses.asdict(saved.network)
-    for name in ("min_std", "noise_correlation"):
-        if not inherited[name]:
-            del inherited[name]  # a new task's preset may need to keep it exploring
+    exploration = {name: inherited.pop(name) for name in ("min_std", "noise_correlation")}
     if model.blueprint.bases:
         inherited |= {name: getattr(saved.choice, name) for name in CHOOSER_SETTINGS}
     needed = encoders_named(model.blueprint)
@@ -131,6 +129,8 @@ def _fresh(given: dict[str, Any], factory: Factory | None) -> Origin:
         inherited |= dataclasses.asdict(saved.task) | {"backend": "auto"}
         needed += task_plugins(model.blueprint, given)
     require_consent(needed, given)
+    tuned = resolve(given, inherited).network  # a new task's preset may need more exploration
+    inherited |= {name: max(value, getattr(tuned, name)) for name, value in exploration.items()}
     return Origin(resolve(given, inherited), model)
 
 

@@ -71,10 +71,15 @@ class Actor:
 
     def _cleaned(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`values` [B, ...] with zero for what is unusable, and the rows that had any."""
-        if np.abs(values).max() < LARGEST:
+        if _surely_usable(values):
             return values, self._none
         usable = np.abs(values) < LARGEST
         return np.where(usable, values, 0), ~usable.reshape(len(values), -1).all(1)
+
+
+def _surely_usable(values: np.ndarray) -> bool:
+    """One dot product, which on a step's few numbers is several times quicker than a reduction."""
+    return np.vdot(values, values) < LARGEST**2
 
 
 def to_tensors(arrays: Arrays, device: torch.device) -> Tensors:
@@ -86,6 +91,7 @@ def to_tensors(arrays: Arrays, device: torch.device) -> Tensors:
 def to_arrays(action: Tensors) -> Arrays:
     """An agent's action on the host, checked: simulators take a NaN without complaint."""
     arrays = {name: tensor.cpu().numpy() for name, tensor in action.items()}
-    if "continuous" in arrays and not np.isfinite(arrays["continuous"]).all():
+    values = arrays.get("continuous")
+    if values is not None and not _surely_usable(values) and not np.isfinite(values).all():
         raise RunFailed("the policy gave an action that is not finite")
     return arrays

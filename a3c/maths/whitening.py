@@ -22,11 +22,11 @@ LARGEST_MATRIX = 2**17
 
 
 class Whitener:
-    """For the gradient of one parameter, which arrives in the same tensor every time."""
+    """For the gradient of one parameter, which arrives in the same contiguous tensor."""
 
     def __init__(self, gradient: Tensor) -> None:  # [outputs, ...]
-        self._matrix = matrix = gradient.view(len(gradient), -1)
-        fits = gradient.ndim > 1 and matrix.numel() <= LARGEST_MATRIX
+        self._matrix = matrix = gradient.flatten(1) if gradient.ndim > 1 else gradient
+        fits = matrix.ndim == 2 and matrix.numel() <= LARGEST_MATRIX
         self._covariances = {
             axis: matrix.new_zeros(size, size)
             for axis, size in enumerate(matrix.shape)

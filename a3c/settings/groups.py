@@ -76,7 +76,7 @@ class NetworkSettings:
         0.0, "How much a Gaussian's noise resembles the last step's. Legged tasks like about 0.6."
     )
     separate_critic: bool = setting(False, "Give the critic its own network and optimizer.")
-    critic_shapes_actor: bool = setting(False, "Let the value loss train the policy's layers too.")
+    critic_shapes_actor: bool = setting(False, "Let the default critic train the policy's layers.")
     normalize_observations: bool = setting(True, "Standardise inputs by running statistics.")
 
 

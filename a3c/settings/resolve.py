@@ -80,8 +80,6 @@ def _check_together(settings: Settings) -> None:
     conflicts = {
         "--amsgrad needs --optimizer adam": optimizer.amsgrad and optimizer.optimizer != "adam",
         "--min-std should be below --initial-std": network.min_std >= network.initial_std,
-        "--critic-shapes-actor needs --no-separate-critic": network.critic_shapes_actor
-        and network.separate_critic,
         "--gpu-ids needs at least one id": not settings.machine.gpu_ids,
         "--workers2 needs --env2": choice.workers2 and not choice.env2,
         "--basis needs at least two models": len(choice.basis) == 1,

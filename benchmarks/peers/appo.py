@@ -42,7 +42,6 @@ SETTINGS = {
     "initial_stddev": math.exp(-0.7),
     "exploration_loss_coeff": 0.0,
     "learning_rate": 1e-3,
-    "lr_schedule": "linear_decay",
     "train_for_env_steps": 1_200_000,
     "ppo_clip_ratio": 0.2,
     "gamma": 0.98,
@@ -61,13 +60,14 @@ def shaped(name: str, *unused: Any, **unused_too: Any) -> gym.Env:
     return gym.wrappers.TransformReward(gym.make(name), lambda reward: max(reward, -10.0))
 
 
-def race(env: str, seed: int, target: float, limit: float) -> dict[str, Any]:
+def race(env: str, seed: int, target: float) -> dict[str, Any]:
     """Trains, and then scores the checkpoints in turn until one reaches `target`."""
     register_env(env, shaped)
     with tempfile.TemporaryDirectory() as folder:
-        own = {"env": env, "seed": seed, "train_dir": folder, "train_for_seconds": round(limit)}
+        own = {"env": env, "seed": seed, "train_dir": folder}
         line = [f"--{name}={value}" for name, value in (SETTINGS | own).items()]
         config = parse_full_cfg(parse_sf_args(line)[0], line)
+        config.lr_schedule = "linear_decay"  # its learner has this, but its flags do not
         began = time.time() - (time.monotonic() - STARTED_AT)
         run_rl(config)
 
@@ -96,6 +96,7 @@ def race(env: str, seed: int, target: float, limit: float) -> dict[str, Any]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    for flag, kind in {"--env": str, "--seed": int, "--target": float, "--limit": float}.items():
+    for flag, kind in {"--env": str, "--seed": int, "--target": float}.items():
         parser.add_argument(flag, type=kind, required=True)
-    print(json.dumps(race(**vars(parser.parse_args()))))
+    # --limit is let pass: this version ignores its own train_for_seconds, so it runs all its steps.
+    print(json.dumps(race(**vars(parser.parse_known_args()[0]))))

@@ -101,6 +101,16 @@ def test_the_policy_and_value_losses_keep_to_their_own_weights(separate):
             torch.testing.assert_close(gradient, without[name])
 
 
+def test_a_critic_can_be_let_to_shape_the_actor():
+    _, agent, rollout = learning("Pendulum-v1", critic_shapes_actor=True, extra_layers=1)
+    without, usual = (
+        gradients(parts("Pendulum-v1", value=value, normalize_rewards=False)[1], agent, rollout)[0]
+        for value in (0, 0.5)
+    )
+    assert not torch.allclose(usual["trunk.extra.0.weight"], without["trunk.extra.0.weight"])
+    torch.testing.assert_close(usual["head.linear.weight"], without["head.linear.weight"])
+
+
 @pytest.mark.parametrize("env", ["Pendulum-v1", lambda: Strict(IMAGE, gym.spaces.Discrete(3))])
 def test_bfloat16_gives_nearly_the_same_gradient(env):
     algorithm, agent, rollout = learning(env, normalize_rewards=False)

@@ -72,6 +72,13 @@ def test_solved_is_confirmed_on_unseen_seeds():
     assert metrics(source="confirmation")[-1]["episodes"] == 100
 
 
+def test_a_warm_start_explores_as_much_as_its_model_or_its_new_task_asks():
+    quick("Pendulum-v1", min_std=0.2, noise_correlation=0.1, total_steps=1)
+    quick("Pendulum-v1", load="run", preset=True, total_steps=1, run_dir="warm")
+    network = a3c.load("warm").blueprint.settings.network
+    assert (network.min_std, network.noise_correlation, network.activation) == (0.2, 0.6, "tanh")
+
+
 def test_a_time_budget_ends_the_run():
     assert quick(total_steps=None, max_time="1s").stop_reason == "max_time"
 

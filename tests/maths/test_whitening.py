@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from a3c.maths import whitening
 from a3c.maths.whitening import Whitener
 
-shapes = st.lists(st.integers(1, 6), min_size=1, max_size=4)
+shapes = st.lists(st.integers(0, 6), max_size=4)
 
 
 def whitened(gradients):

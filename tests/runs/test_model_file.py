@@ -60,6 +60,15 @@ def test_foreign_and_future_files_are_told_apart(model, monkeypatch):
         a3c.load(PATH)
 
 
+def test_a_setting_from_a_later_version_is_not_ignored(model, monkeypatch):
+    later = model.blueprint.to_json()
+    later["settings"]["inverted_actions"] = True
+    monkeypatch.setattr(type(model.blueprint), "to_json", lambda self: later)
+    write_model(PATH, model)
+    with pytest.raises(UsageError, match="'inverted_actions'; upgrade"):
+        a3c.load(PATH)
+
+
 def test_a_pickle_is_never_run():
     class Trap:
         def __reduce__(self):
