@@ -25,8 +25,13 @@ def mean_return(act: Act, name: str, seeds: range) -> float:
 
 
 def verdict(act: Act, name: str, target: float) -> dict[str, Any]:
-    """Whether a snapshot averages `target` over 100 episodes. Short trials screen out the rest."""
-    for seeds, slack in ((range(1000, 1002), 0.5), (range(1002, 1012), 0.1), (range(100), 0)):
+    """Whether a snapshot averages `target` over 100 episodes.
+
+    Where those are dear, short trials screen out poor snapshots first. Pendulum must do without:
+    its return depends so much on the start that they would screen out good ones too.
+    """
+    trials = [(range(1000, 1002), 0.5), (range(1002, 1012), 0.1)] * (name != "Pendulum-v1")
+    for seeds, slack in (*trials, (range(100), 0)):
         mean = mean_return(act, name, seeds)
         if mean < target - slack * abs(target):
             break

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -82,7 +83,9 @@ def test_an_environment_that_workers_cannot_build_is_one_error(start):
     ],
 )
 def test_a_signal_to_the_whole_group_saves_and_leaves_nothing(start, keys, code, reason):
-    run = start("--checkpoint-every", "1h")
+    # Under nohup a run would inherit an ignored SIGHUP, and rightly go on.
+    unshield = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    run = start("--checkpoint-every", "1h", preexec_fn=unshield)
     run.progress()
     worker = run.child("worker-0")
     for key in keys:
