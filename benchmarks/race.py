@@ -31,13 +31,13 @@ class Race:
     targets: dict[str, float]  # by task
     peers: tuple[str, ...] = ("sb3",)
     limit: float = 120  # seconds that a peer is given
-    seeds: tuple[int, ...] = (31, 32, 33)
+    seeds: tuple[int, ...] = (41, 42, 43)
     flags: tuple[str, ...] = ()
     episodes: int = 100
 
 
 RACES = {
-    "walker": Race({"BipedalWalker-v3": 300}, seeds=(31, 32, 33, 34, 35)),
+    "walker": Race({"BipedalWalker-v3": 300}, seeds=(41, 42, 43, 44, 45)),
     "walker-lstm": Race(
         {"BipedalWalker-v3": 300},
         peers=("sb3-lstm", "sample-factory"),
@@ -53,7 +53,8 @@ RACES = {
             "LunarLander-v3": 200,
             "LunarLanderContinuous-v3": 200,
         },
-        limit=60,
+        limit=30,
+        seeds=(31, 32, 33),
     ),
     # The returns that the zoo publishes for its PPO after a million steps.
     "mujoco": Race({"HalfCheetah-v5": 5819, "Hopper-v5": 2410, "Walker2d-v5": 3479}),

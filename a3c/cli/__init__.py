@@ -1,5 +1,6 @@
 """The command line. Commands import torch only once their flags are parsed."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -7,6 +8,14 @@ import sys
 from a3c.errors import RunFailed, UsageError, did_you_mean, one_line
 
 COMMANDS = ("train", "eval", "check", "status", "import")
+
+
+def import_api() -> None:
+    """Import torch and the rest, which goes a quarter faster without the garbage collector."""
+    gc.disable()
+    importlib.import_module("a3c.api")
+    gc.freeze()
+    gc.enable()
 
 
 def main() -> None:

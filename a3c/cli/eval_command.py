@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from a3c.cli import import_api
 from a3c.cli.flags import Output, mirror, parse, positional
 from a3c.errors import UsageError
 from a3c.settings.evaluation import EvalSettings
@@ -15,6 +16,7 @@ def run(arguments: Sequence[str]) -> int:
     if "model" not in options:
         raise UsageError("name the model file or run folder to evaluate")
     as_json = options.pop("json", False)
+    import_api()
     from a3c.api import evaluate
 
     result = evaluate(**options)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from setproctitle import setproctitle
 
 import a3c
-from a3c.cli import COMMANDS
+from a3c.cli import COMMANDS, import_api
 from a3c.cli.flags import Field, default_text, mirror, parse
 from a3c.settings.fields import names, setting
 from a3c.settings.groups import GROUPS, Invocation
@@ -50,6 +50,7 @@ def _method_notes() -> dict[str, str]:
 
 def run(arguments: Sequence[str]) -> int:
     options = parse("", DESCRIPTION, flag_groups(), arguments)
+    import_api()
     from a3c.api.training import run_training
 
     program = "python main.py" if sys.argv[0].endswith("main.py") else "a3c"

@@ -1,7 +1,8 @@
 """Tuned settings, one TOML file for each family of tasks.
 
 `envs` lists the ids that a file covers, as shell patterns. Its top-level keys apply to every
-method, and a table applies to the method that it is named after.
+method, and a table applies to the method that it is named after. Where several files cover a task,
+they are laid over each other in the order of their names.
 """
 
 import tomllib
@@ -13,13 +14,13 @@ from typing import Any
 
 def preset(env_id: str, tables: Iterable[str]) -> dict[str, Any]:
     """The tuned settings for a task, with later tables overriding earlier ones."""
-    for file in resources.files(__name__).iterdir():
+    values: dict[str, Any] = {}
+    for file in sorted(resources.files(__name__).iterdir(), key=lambda file: file.name):
         if not file.name.endswith(".toml"):
             continue
         data = tomllib.loads(file.read_text(encoding="utf-8"))
         if any(fnmatchcase(env_id, pattern) for pattern in data.pop("envs")):
-            values = {key: value for key, value in data.items() if not isinstance(value, dict)}
+            values |= {key: value for key, value in data.items() if not isinstance(value, dict)}
             for table in tables:
                 values |= data.get(table, {})
-            return values
-    return {}
+    return values

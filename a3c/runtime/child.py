@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -65,6 +66,8 @@ def child_main(
 
         warnings.showwarning = log_warning  # type: ignore[assignment]
         role = build_role(row, job, store, board, send)
+        gc.freeze()
+        gc.enable()
         send("ready", {})
         pulse = board.pulse(row)
         while role.work():

@@ -14,9 +14,8 @@ from a3c.runtime.job import Job, Send, Stream, derived_seed
 from a3c.runtime.store import Replica, Store
 
 ROUTINE_SHARE = 0.05  # of the machine, for the periodic evaluations
-TOTAL_SHARE = 0.10  # with confirmations
-CONFIRMATION_EPISODES = 100
-CONFIRMATION_WAVE = 20
+TOTAL_SHARE = 0.10  # with confirmations, or when a score to stop on may be near
+CONFIRMATION_WAVES = (10, 10, 20, 20, 20, 20)  # a poor snapshot should fail cheaply
 
 
 def convincing(scores: Scores, target: float, margin: float) -> bool:
@@ -31,7 +30,7 @@ class Tester:
         self.replica = Replica(job.algorithm.agent(), store)
         self.best: Row = read_model(job.folder.best).record if job.folder.best.exists() else {}
         self._due_at = time.monotonic() + self.run.eval_every
-        self._scored_steps = -1
+        self._scored_steps, self._worst = -1, np.inf
         board.rows[TESTER, Count.CONFIRMING] = 0
 
     def work(self) -> bool:
@@ -63,7 +62,10 @@ class Tester:
         record |= _figures(scores[0])
         if len(scores) > 1:
             record |= {f"env2_{name}": value for name, value in _figures(scores[1]).items()}
-        pause = (self._spent_seconds() - spent_before) / (ROUTINE_SHARE * job.cores)
+        self._worst = min(self._worst, mean := record["mean_return"])
+        near = may_stop and job.target is not None and mean >= (self._worst + job.target) / 2
+        share = TOTAL_SHARE if near else ROUTINE_SHARE
+        pause = (self._spent_seconds() - spent_before) / (share * job.cores)
 
         # A tie goes to the newer snapshot, which has learned for longer.
         # A score with NaN rewards left out of it is kept only for want of any other.
@@ -100,15 +102,16 @@ class Tester:
         """Play unseen episodes, giving up once even good luck would not reach `target`."""
         seed = derived_seed(self.run.seed, Stream.CONFIRMATION, record["steps"], target is None)
         scores = Scores()
-        while left := CONFIRMATION_EPISODES - scores.episodes:
+        for wave in CONFIRMATION_WAVES:
             if scores.episodes and target is not None:
+                left = sum(CONFIRMATION_WAVES) - scores.episodes
                 lucky = Scores((float(np.quantile(scores.returns, 0.6)),) * left)
                 if not convincing(scores + lucky, target, margin) and not convincing(
                     scores, target, margin
                 ):
                     break
             self.board.rows[TESTER, Count.CONFIRMING] = 1
-            scores += self._play(self.job.tasks[0], CONFIRMATION_WAVE, seed + scores.episodes)
+            scores += self._play(self.job.tasks[0], wave, seed + scores.episodes)
         self.board.rows[TESTER, Count.CONFIRMING] = 0
         when = {"seconds": self.job.seconds(), "steps": record["steps"], "seed": seed}
         self._tell("confirmation", when | _figures(scores))

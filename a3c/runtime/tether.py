@@ -1,6 +1,7 @@
 """Making a child die with its parent, from before it spends seconds importing torch."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -34,3 +35,4 @@ def _leave_with(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    gc.disable()  # until the child is ready: a quarter of its imports' time would go on this

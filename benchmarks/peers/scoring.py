@@ -10,29 +10,28 @@ import numpy as np
 Act = Callable[[np.ndarray, Any], tuple[np.ndarray, Any]]
 
 
-def mean_return(act: Act, name: str, seeds: range) -> float:
+def returns(act: Act, name: str, seeds: range) -> np.ndarray:
     envs = [gym.make(name) for _ in seeds]
     observations = np.array([env.reset(seed=s)[0] for env, s in zip(envs, seeds, strict=True)])
-    playing, state, total = set(range(len(envs))), None, 0.0
+    playing, state, total = set(range(len(envs))), None, np.zeros(len(envs))
     while playing:
         actions, state = act(observations, state)
         for i in [*playing]:
             observations[i], reward, terminated, truncated, _ = envs[i].step(actions[i])
-            total += float(reward)
+            total[i] += float(reward)
             if terminated or truncated:
                 playing.remove(i)
-    return total / len(envs)
+    return total
 
 
 def verdict(act: Act, name: str, target: float) -> dict[str, Any]:
     """Whether a snapshot averages `target` over 100 episodes.
 
-    Where those are dear, short trials screen out poor snapshots first. Pendulum must do without:
-    its return depends so much on the start that they would screen out good ones too.
+    Short trials first screen out those that are short of it by 2% and three standard errors.
     """
-    trials = [(range(1000, 1002), 0.5), (range(1002, 1012), 0.1)] * (name != "Pendulum-v1")
-    for seeds, slack in (*trials, (range(100), 0)):
-        mean = mean_return(act, name, seeds)
-        if mean < target - slack * abs(target):
+    for seeds in (range(1000, 1004), range(1004, 1020), range(100)):
+        scores = returns(act, name, seeds)
+        mean = float(scores.mean())
+        if mean + 3 * scores.std(ddof=1) / len(seeds) ** 0.5 < target - 0.02 * abs(target):
             break
     return {"solved": mean >= target, "mean_return": mean}
