@@ -37,7 +37,7 @@ class Race:
 
 
 RACES = {
-    "walker": Race({"BipedalWalker-v3": 300}, seeds=(41, 42, 43, 44, 45)),
+    "walker": Race({"BipedalWalker-v3": 300}, seeds=(51, 52, 53, 54, 55)),
     "walker-lstm": Race(
         {"BipedalWalker-v3": 300},
         peers=("sb3-lstm", "sample-factory"),

@@ -1,5 +1,6 @@
 """The test process: scores snapshots on Gymnasium, keeps the best, and confirms "solved"."""
 
+import copy
 import time
 from typing import Any
 
@@ -15,6 +16,7 @@ from a3c.runtime.store import Replica, Store
 
 ROUTINE_SHARE = 0.05  # of the machine, for the periodic evaluations
 TOTAL_SHARE = 0.10  # with confirmations, or when a score to stop on may be near
+HEAD_START_SECONDS = 8  # beyond that share: in a short run, waiting for credit costs more
 CONFIRMATION_WAVES = (10, 10, 20, 20, 20, 20)  # a poor snapshot should fail cheaply
 
 
@@ -30,6 +32,7 @@ class Tester:
         self.replica = Replica(job.algorithm.agent(), store)
         self.best: Row = read_model(job.folder.best).record if job.folder.best.exists() else {}
         self._due_at = time.monotonic() + self.run.eval_every
+        self._newest: Row = {}  # the record of the snapshot that the replica holds
         self._scored_steps, self._worst = -1, np.inf
         board.rows[TESTER, Count.CONFIRMING] = 0
 
@@ -74,6 +77,7 @@ class Tester:
             to_beat = np.inf if scores[0].faulty_steps else -np.inf
         if is_best := record["mean_return"] >= to_beat:
             self._keep(weights, record)
+        self._newest = record
         self._tell("test", record | {"best": is_best})
         if may_stop and job.target is not None:
             margin = self.run.solve_margin
@@ -84,19 +88,30 @@ class Tester:
                         weights, record | {"confirmed_return": unseen.mean_return, "final": True}
                     )
                     pause = np.inf
-        in_credit_at = job.started_at + self._spent_seconds() / (TOTAL_SHARE * job.cores)
+        owed = self._spent_seconds() - HEAD_START_SECONDS
+        in_credit_at = job.started_at + owed / (TOTAL_SHARE * job.cores)
         self._due_at = max(began + max(self.run.eval_every, pause), in_credit_at)
 
     def _judge_best(self) -> None:
-        """At a run's end, see whether a best model that looks solved is so on unseen seeds."""
+        """At a run's end, see whether a best model that looks solved is so on unseen seeds.
+
+        If not, it was lucky, and the final weights take its place if they turn out to be solved.
+        """
         target = self.job.target
         if target is None or "confirmed_return" in self.best or self.best["mean_return"] < target:
             return
         saved = read_model(self.job.folder.best)
-        self.replica.agent.load_state_dict(saved.weights)
-        unseen = self._confirm(saved.record, None, 0)
-        if not unseen.faulty_steps:
-            self._keep(saved.weights, saved.record | {"confirmed_return": unseen.mean_return})
+        candidates = [(saved.weights, saved.record)]
+        if self._newest and self._newest["steps"] != saved.record["steps"]:
+            candidates.append((copy.deepcopy(self.replica.agent.state_dict()), self._newest))
+        for weights, record in candidates:
+            self.replica.agent.load_state_dict(weights)
+            unseen = self._confirm(record, None, 0)
+            solved = unseen.mean_return >= target
+            if not unseen.faulty_steps and (solved or record is saved.record):
+                self._keep(weights, record | {"confirmed_return": unseen.mean_return})
+                if solved:
+                    break
 
     def _confirm(self, record: Row, target: float | None, margin: float) -> Scores:
         """Play unseen episodes, giving up once even good luck would not reach `target`."""

@@ -27,11 +27,11 @@ def returns(act: Act, name: str, seeds: range) -> np.ndarray:
 def verdict(act: Act, name: str, target: float) -> dict[str, Any]:
     """Whether a snapshot averages `target` over 100 episodes.
 
-    Short trials first screen out those that are short of it by 2% and three standard errors.
+    It is given up on once it would fall short even if all the rest matched its best so far.
     """
-    for seeds in (range(1000, 1004), range(1004, 1020), range(100)):
-        scores = returns(act, name, seeds)
-        mean = float(scores.mean())
-        if mean + 3 * scores.std(ddof=1) / len(seeds) ** 0.5 < target - 0.02 * abs(target):
+    scores = np.zeros(0)
+    for end in (4, 10, 20, 40, 60, 100):
+        scores = np.append(scores, returns(act, name, range(len(scores), end)))
+        if scores.sum() + (100 - end) * scores.max() < 100 * target:
             break
-    return {"solved": mean >= target, "mean_return": mean}
+    return {"solved": bool(scores.mean() >= target), "mean_return": float(scores.mean())}
