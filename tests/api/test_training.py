@@ -8,6 +8,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import a3c
+from a3c.experience.episodes import Scores
 from a3c.runs.model_file import read_model
 from a3c.runtime.job import Stream, derived_seed
 from tests.support import Clock, metrics, quick, same, summary, weights
@@ -70,6 +71,20 @@ def test_solved_is_confirmed_on_unseen_seeds():
     real = quick(Clock, target_return=3, **options | {"total_steps": 10**9})
     assert (real.solved, real.stop_reason) == (True, "solved")
     assert metrics(source="confirmation")[-1]["episodes"] == 100
+
+
+def test_final_weights_that_are_solved_replace_a_lucky_best_model(monkeypatch):
+    def scripted(tester, task, episodes, seed):
+        """The first snapshot shines on the test's episodes only, and the rest are just good."""
+        own = tester.replica.agent.head.linear.weight.sum().item()
+        lucky = own == sums.setdefault("first", own)
+        return Scores(((9 if episodes == 2 else 1) if lucky else 6,) * episodes, (1,) * episodes)
+
+    sums = {}
+    monkeypatch.setattr("a3c.runtime.tester.Tester._play", scripted)
+    result = quick(target_return=5, eval_every=1e-6, total_steps=2000)
+    assert (result.solved, result.best_mean_return, result.confirmed_return) == (True, 6, 6)
+    assert read_model(Path("run/best.safetensors")).record["steps"] == result.steps
 
 
 def test_a_warm_start_explores_as_much_as_its_model_or_its_new_task_asks():
