@@ -1,6 +1,7 @@
 """Finding, building and probing the environment that a user names."""
 
 import dataclasses
+import functools
 import importlib
 import warnings
 from collections.abc import Callable
@@ -138,6 +139,8 @@ def _make(settings: TaskSettings, source: EnvSpec | Factory, **overrides: Any) -
     keywords = settings.env_kwargs | overrides
     limit = settings.max_episode_length
     if isinstance(source, EnvSpec):
+        if str(source.entry_point).startswith("gymnasium.envs.mujoco"):
+            _hush_mujoco()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "builtin type .* has no __module__")  # from Box2D
             env = gym.make(source, max_episode_steps=limit, disable_env_checker=True, **keywords)
@@ -152,6 +155,14 @@ def _make(settings: TaskSettings, source: EnvSpec | Factory, **overrides: Any) -
     for wrapper in settings.wrappers:
         env = import_object(wrapper)(env)
     return ActionRepeat(env, settings.action_repeat) if settings.action_repeat > 1 else env
+
+
+@functools.cache
+def _hush_mujoco() -> None:
+    """Or it prints each of its warnings for every environment, hundreds of times in a run."""
+    mujoco = importlib.import_module("mujoco")
+    if mujoco.get_mju_user_warning() is None:
+        mujoco.set_mju_user_warning(functools.cache(warnings.warn))
 
 
 class ActionRepeat(gym.Wrapper):
