@@ -1,17 +1,42 @@
 """The seam between what is learned (`algorithms`) and how it is run (`runtime`)."""
 
-from typing import Protocol
+from collections.abc import Mapping
+from typing import Protocol, TypeVar
 
+import numpy as np
 from torch import Tensor
 
 from a3c.blueprint import Blueprint
 from a3c.experience.rollout import Rollout
 from a3c.networks.agent import Agent
+from a3c.runs.array_files import Layout
+
+A = TypeVar("A", bound=Agent)
 
 
 class Update(Protocol):
     def __call__(self, loss: Tensor) -> None:
         """Differentiate `loss`, apply it to the shared model and refresh the private copy."""
+
+
+class Seat(Protocol):
+    """One worker's place in the run, and what the run shares with it beside the weights."""
+
+    rank: int
+    workers: int
+    arrays: Mapping[str, np.ndarray]  # as in `Algorithm.layout`: shared, and kept with the run
+
+    def steps(self) -> int:
+        """Of all the workers together."""
+
+    def progress(self) -> float:
+        """The part of the budget that is spent."""
+
+    def target(self, agent: A) -> A:
+        """A twin of `agent` that has the shared target's weights."""
+
+    def move_target(self, every: int, rate: float) -> None:
+        """Once in `every` updates of the run, move the target `rate` of the way to the weights."""
 
 
 class Learner(Protocol):
@@ -26,5 +51,8 @@ class Algorithm(Protocol):
     def agent(self) -> Agent:
         """A new agent with random weights."""
 
-    def learner(self, agent: Agent) -> Learner:
+    def layout(self) -> Layout:
+        """The arrays that its learners keep from one rollout to the next, such as a replay."""
+
+    def learner(self, agent: Agent, seat: Seat) -> Learner:
         """One worker's learner, for an agent that `agent` built."""

@@ -21,7 +21,7 @@ RESULTS = ROOT / "runs" / "races"
 SB3 = sys.executable, "-m", "benchmarks.peers.sb3", "race"
 PEERS = {
     "sb3": SB3,
-    "sb3-lstm": (*SB3, "--lstm"),
+    **{f"sb3-{algo}": (*SB3, "--algo", algo) for algo in ("lstm", "dqn", "ddpg")},
     "sample-factory": (ROOT / ".venv-appo/bin/python", "-m", "benchmarks.peers.appo"),
 }
 
@@ -34,6 +34,7 @@ class Race:
     seeds: tuple[int, ...] = (41, 42, 43)
     flags: tuple[str, ...] = ()
     episodes: int = 100
+    methods: tuple[str, ...] = ("ppo", "a3c")
 
 
 RACES = {
@@ -58,6 +59,10 @@ RACES = {
     ),
     # The returns that the zoo publishes for its PPO after a million steps.
     "mujoco": Race({"HalfCheetah-v5": 5819, "Hopper-v5": 2410, "Walker2d-v5": 3479}),
+    "dqn": Race({"CartPole-v1": 475, "LunarLander-v3": 200}, ("sb3-dqn",), methods=("dqn",)),
+    "ddpg": Race({"Pendulum-v1": -200}, ("sb3-ddpg",), methods=("ddpg",)),
+    "value": Race({"CartPole-v1": 475}, (), methods=("nstep-q", "bootstrapped-dqn", "iqn", "eqn")),
+    "noisy": Race({"CartPole-v1": 475}, (), methods=("dqn",), flags=("--noisy",)),
 }
 
 
@@ -110,14 +115,14 @@ def main(
     seeds: tuple[int, ...] = (),
     limit: float | None = None,
 ) -> None:
-    """Without flags, a race has all its tasks and seeds, for ppo, a3c and its peers."""
+    """Without flags, a race has all its tasks and seeds, for its methods and its peers."""
     race = RACES[name]
     seeds = seeds or race.seeds
     medians = {"Median": "seconds", "Of it, start-up": "start_up_seconds"}
     medians["Command ends"] = "command_seconds"
     header("Task", "System", *(f"Seed {seed}" for seed in seeds), *medians)
     for env in envs or race.targets:
-        for system in systems or ("ppo", "a3c", *race.peers):
+        for system in systems or (*race.methods, *race.peers):
             runs = list(results(name, env, system, seeds, limit or race.limit))
             row(env, system, *map(cell, runs), *(median(runs, key) for key in medians.values()))
 

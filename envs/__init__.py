@@ -5,6 +5,14 @@ from gymnasium import register
 register("a3c/Recall-v0", f"{__name__}.recall:Recall", reward_threshold=0.95)
 register("a3c/Doors-v0", f"{__name__}.doors:Doors", reward_threshold=0.95)
 register("a3c/Mirror-v0", f"{__name__}.mirror:Mirror", reward_threshold=19)
+register("a3c/Chain-v0", f"{__name__}.probes:Chain")
+register("a3c/NoisyActions-v0", f"{__name__}.probes:NoisyActions")
+register(
+    "a3c/Corridor-v0", f"{__name__}.probes:Corridor", reward_threshold=0.9, max_episode_steps=60
+)
+register("a3c/BlindCliffwalk-v0", f"{__name__}.probes:BlindCliffwalk", reward_threshold=1)
+register("a3c/DeepSea-v0", f"{__name__}.probes:DeepSea", reward_threshold=0.9)
+register("a3c/Gamble-v0", f"{__name__}.probes:Gamble")
 
 COURSES: dict[str, dict[str, float]] = {
     "Stumps": {"stairs": 0, "pits": 0},

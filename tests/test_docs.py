@@ -13,7 +13,7 @@ from tests.support import ROOT, command
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["training", "your-environment", "your-network"])
+@pytest.mark.parametrize("page", ["training", "methods", "your-environment", "your-network"])
 def test_a_pages_examples_work_in_order(page):
     Path("envs").mkdir()  # a user's own package of that name must not get in the way
     Path("envs/__init__.py").write_text("raise RuntimeError('not ours')")

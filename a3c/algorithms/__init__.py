@@ -4,15 +4,39 @@ from collections.abc import Callable
 
 from a3c.algorithms.a3c import A3C
 from a3c.algorithms.choice import Choice
+from a3c.algorithms.ddpg import DDPG
+from a3c.algorithms.dqn import DQN
+from a3c.algorithms.iqn import IQN
+from a3c.algorithms.nstep_q import NStepQ
 from a3c.algorithms.ppo import PPO
 from a3c.blueprint import Blueprint
 from a3c.contracts import Algorithm
+from a3c.errors import UsageError
+from a3c.settings.methods import METHODS
 
-# A2C is A3C with one worker, which its settings see to.
-ALGORITHMS: dict[str, Callable[[Blueprint], Algorithm]] = {"a3c": A3C, "a2c": A3C, "ppo": PPO}
+# Where two methods share their code, their settings tell them apart.
+ALGORITHMS: dict[str, Callable[[Blueprint], Algorithm]] = {
+    "a3c": A3C,
+    "a2c": A3C,
+    "ppo": PPO,
+    "nstep-q": NStepQ,
+    "dqn": DQN,
+    "bootstrapped-dqn": DQN,
+    "iqn": IQN,
+    "eqn": IQN,
+    "ddpg": DDPG,
+}
 
 
 def build_algorithm(blueprint: Blueprint) -> Algorithm:
     if blueprint.bases:
         return Choice(blueprint, build_algorithm)
-    return ALGORITHMS[blueprint.settings.algo](blueprint)
+    settings, actions = blueprint.settings, blueprint.spaces.actions
+    fitting = [name for name, kind in METHODS.items() if kind.fits(actions.sizes, actions.bounded)]
+    if settings.algo not in fitting:
+        whose = "chooser's" if settings.choice.basis else "task's"
+        raise UsageError(
+            f"--algo {settings.algo} needs {settings.method.needs}, and this {whose} actions are "
+            f"{blueprint.spaces.action_space!s:.200}; use {', '.join(fitting)}"
+        )
+    return ALGORITHMS[settings.algo](blueprint)

@@ -12,14 +12,15 @@ from torch import Tensor
 
 from a3c.algorithms.rewards import RewardShaper
 from a3c.blueprint import Blueprint
-from a3c.contracts import Update
+from a3c.contracts import Seat, Update
 from a3c.experience.rollout import Rollout
 from a3c.maths.losses import centred, masked_mean
 from a3c.maths.returns import generalized_advantages
 from a3c.networks.actor_critic import ActorCritic
 from a3c.networks.agent import Agent
 from a3c.networks.distributions import Assessment
-from a3c.settings.methods import A3CSettings
+from a3c.runs.array_files import Layout
+from a3c.settings.methods.actor_critic import A3CSettings
 
 DISCRETE_ENTROPY = 0.01
 RECENT_ROLLOUTS = 64
@@ -35,7 +36,7 @@ class A3CLearner:
         settings = blueprint.settings.method
         assert isinstance(agent, ActorCritic) and isinstance(settings, A3CSettings)
         self.agent, self.settings = agent, settings
-        self.shaped = RewardShaper(settings, agent.return_statistics)
+        self.shaped = RewardShaper(blueprint.settings, agent.return_statistics)
         usual = DISCRETE_ENTROPY if blueprint.spaces.actions.sizes else 0.0
         self.entropy_weight = usual if settings.entropy is None else settings.entropy
         self._variances: deque[float] = deque(maxlen=RECENT_ROLLOUTS)
@@ -67,7 +68,7 @@ class A3CLearner:
                 costs = costs + settings.thrift * effort
             rewards = rewards - costs * values.mean().clamp(min=0)
         advantages = generalized_advantages(
-            rewards, values, terminated, valid, settings.gamma, settings.tau
+            rewards, values, terminated, valid, self.shaped.discount, settings.tau
         )
         returns = advantages + values[:-1]
         if settings.normalize_advantages:
@@ -115,5 +116,8 @@ class A3C:
         blueprint = self.blueprint
         return ActorCritic(blueprint.settings.network, blueprint.spaces, blueprint.extra_inputs)
 
-    def learner(self, agent: Agent) -> A3CLearner:
+    def layout(self) -> Layout:
+        return {}
+
+    def learner(self, agent: Agent, seat: Seat) -> A3CLearner:
         return A3CLearner(agent, self.blueprint)

@@ -7,13 +7,14 @@ import numpy as np
 from torch import Tensor
 
 from a3c.blueprint import Blueprint
-from a3c.contracts import Algorithm, Learner, Update
+from a3c.contracts import Algorithm, Learner, Seat, Update
 from a3c.errors import UsageError
 from a3c.experience.rollout import Rollout
 from a3c.maths.losses import masked_mean
 from a3c.networks.actor_critic import ActorCritic
 from a3c.networks.agent import Agent
 from a3c.networks.choice import ChoiceAgent, chooser_extras, chooser_spaces
+from a3c.runs.array_files import Layout
 
 
 class LabelLearner:
@@ -57,8 +58,11 @@ class Choice:
         bases = [self.build(basis).agent() for basis in blueprint.bases]
         return ChoiceAgent(blueprint.settings.choice, blueprint.spaces, self._method.agent(), bases)
 
-    def learner(self, agent: Agent) -> Learner:
+    def layout(self) -> Layout:
+        return self._method.layout()
+
+    def learner(self, agent: Agent, seat: Seat) -> Learner:
         assert isinstance(agent, ChoiceAgent)
         if agent.settings.choice_mode == "labels":
             return LabelLearner(agent.chooser, len(agent.route))
-        return self._method.learner(agent.chooser)
+        return self._method.learner(agent.chooser, seat)

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from a3c.algorithms.a3c import A3C, A3CLearner
-from a3c.contracts import Update
+from a3c.contracts import Seat, Update
 from a3c.experience.rollout import Rollout
 from a3c.maths.losses import clipped_surrogate
 from a3c.networks.agent import Agent
-from a3c.settings.methods import PPOSettings
+from a3c.settings.methods.actor_critic import PPOSettings
 
 
 class PPOLearner(A3CLearner):
@@ -41,5 +41,5 @@ class PPOLearner(A3CLearner):
 
 @dataclass(frozen=True)
 class PPO(A3C):
-    def learner(self, agent: Agent) -> PPOLearner:
+    def learner(self, agent: Agent, seat: Seat) -> PPOLearner:
         return PPOLearner(agent, self.blueprint)

@@ -10,7 +10,9 @@ from a3c.algorithms import build_algorithm
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
 from a3c.networks.agent import Agent
+from a3c.networks.quantile_agent import Backup, QuantileAgent
 from a3c.runs.model_file import SavedModel
+from a3c.spaces.structure import categories, leaves
 
 
 def new_agent(blueprint: Blueprint, seed: int, limit: int, excess: Callable[[int], str]) -> Agent:
@@ -65,3 +67,29 @@ def with_bases(weights: Mapping[str, Tensor], bases: Sequence[SavedModel]) -> di
         for index, basis in enumerate(bases)
         for name, value in basis.weights.items()
     }
+
+
+def set_thresholds(
+    agent: Agent,
+    blueprint: Blueprint,
+    aleatoric: float | None,
+    epistemic: float | None,
+    action: int | None,  # as the task numbers them
+) -> None:
+    if aleatoric is None and epistemic is None:
+        if action is not None:
+            raise UsageError("--backup-action needs an aleatoric or an epistemic threshold")
+        if isinstance(agent, QuantileAgent):
+            agent.backup = None
+        return
+    if not isinstance(agent, QuantileAgent):
+        raise UsageError("thresholds on uncertainty are for plain models of --algo iqn and eqn")
+    if epistemic is not None and agent.members == 1:
+        raise UsageError("one network cannot measure epistemic uncertainty; train with --algo eqn")
+    if action is not None:
+        ((_, space),) = leaves(blueprint.spaces.action_space, "action")
+        (count,), (first,) = categories(space)  # type: ignore[arg-type]
+        if not first <= action < first + count:
+            raise UsageError(f"--backup-action {action} is not in {space}")
+        action -= int(first)
+    agent.backup = Backup(aleatoric, epistemic, action)

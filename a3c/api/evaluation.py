@@ -2,14 +2,11 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-import torch
-
-from a3c.api.agents import restore_agent
+from a3c.api.agents import restore_agent, set_thresholds
 from a3c.api.models import (
     Environment,
     encoders_named,
@@ -22,9 +19,11 @@ from a3c.api.models import (
 from a3c.errors import RunFailed, UsageError, did_you_mean
 from a3c.experience.backends import choose_backend
 from a3c.experience.choice_record import ChoiceRecord, LabelScores
-from a3c.experience.episodes import Scores, play
+from a3c.experience.episodes import Scores, Watcher, play
+from a3c.experience.uncertainty_record import Uncertainty, UncertaintyRecord
 from a3c.networks.agent import Agent
 from a3c.networks.choice import ChoiceAgent
+from a3c.networks.quantile_agent import QuantileAgent
 from a3c.settings.evaluation import EvalSettings
 from a3c.settings.fields import build, names
 
@@ -39,6 +38,8 @@ class Evaluation(Scores):
     shares: tuple[float, ...] | None = None
     labels: LabelScores | None = None
     bases: tuple["Evaluation", ...] | None = None  # each alone, on the same episodes
+    # Of iqn and eqn:
+    uncertainty: Uncertainty | None = None
 
     def to_json(self) -> dict[str, Any]:
         figures = ("mean_return", "std_return", "standard_error", "episodes")
@@ -64,14 +65,15 @@ def evaluate(
     blueprint = saved.blueprint
     require_consent(encoders_named(blueprint) + task_plugins(blueprint, given), given)
     task, agent = task_for(blueprint, given), restore_agent(saved)
+    limits = settings.aleatoric_threshold, settings.epistemic_threshold
+    set_thresholds(agent, blueprint, *limits, settings.backup_action)
     backend = choose_backend(task, settings.backend)
 
-    def score(name: str, player: Agent, record: ChoiceRecord | None = None) -> Evaluation:
+    def score(name: str, player: Agent, record: Watcher | None = None) -> Evaluation:
         quota = settings.episodes, settings.seed
-        with _repeatable(settings.seed):
-            scores = play(
-                player, task, *quota, backend=backend, explore=settings.stochastic, watcher=record
-            )
+        scores = play(
+            player, task, *quota, backend=backend, explore=settings.stochastic, watcher=record
+        )
         if scores.faulty_steps:
             raise RunFailed(
                 f"{task.name} gave a NaN, infinite or huge number on {scores.faulty_steps} steps, "
@@ -86,7 +88,10 @@ def evaluate(
             raise UsageError(
                 f"--compare-bases, --chooser and --trace are for choice networks, not {model}"
             )
-        return score(str(model), agent)
+        if not isinstance(agent, QuantileAgent):
+            return score(str(model), agent)
+        result = score(str(model), agent, doubts := UncertaintyRecord())
+        return dataclasses.replace(result, uncertainty=doubts.summary())
 
     agent.baseline = None if settings.chooser == "learned" else settings.chooser
     with _opened(settings.trace) as trace:
@@ -111,16 +116,3 @@ def _opened(name: str | None) -> contextlib.AbstractContextManager[TextIO | None
         return Path(name).expanduser().open("w", newline="", encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {name}: {error.strerror}") from None
-
-
-@contextlib.contextmanager
-def _repeatable(seed: int) -> Iterator[None]:
-    """One thread, as in the test process: more would change the rounding, and so the episodes."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 
-from a3c.api.agents import restore_agent
+from a3c.api.agents import restore_agent, set_thresholds
 from a3c.api.models import (
     Environment,
     encoders_named,
@@ -21,6 +21,8 @@ from a3c.errors import UsageError
 from a3c.experience.actor import to_arrays, to_tensors
 from a3c.networks.agent import Agent, Tensors
 from a3c.networks.memory import Memory
+from a3c.settings.evaluation import EvalSettings
+from a3c.settings.fields import build
 
 CPU = torch.device("cpu")
 
@@ -41,8 +43,24 @@ class Policy:
 
     @property
     def report(self) -> dict[str, Any]:
-        """What lay behind the last action. A choice network's "shares" weigh its bases."""
+        """What lay behind the last action.
+
+        A choice network's "shares" weigh its bases. iqn and eqn give "aleatoric" and "backup", and
+        eqn also "epistemic".
+        """
         return {name: values[0].tolist() for name, values in self._report.items()}
+
+    def set_thresholds(
+        self,
+        aleatoric: float | None = None,
+        epistemic: float | None = None,
+        backup_action: int | None = None,
+    ) -> None:
+        """For iqn and eqn: above either uncertainty, play `backup_action` or else the safest."""
+        values = {"aleatoric_threshold": aleatoric, "epistemic_threshold": epistemic}
+        checked = build(EvalSettings, values | {"backup_action": backup_action})
+        limits = checked.aleatoric_threshold, checked.epistemic_threshold
+        set_thresholds(self.agent, self.blueprint, *limits, checked.backup_action)
 
     def act(self, observation: Any, action_mask: Any = None, *, stochastic: bool = False) -> Any:
         """The most likely action, or a sampled one. `action_mask` says which are legal."""

@@ -19,7 +19,7 @@ FIXED = (
     *(name for name in names(TaskSettings) if name != "backend"),
     *names(NetworkSettings),
     *CHOOSER_SETTINGS,
-    *("algo", "optimizer", "amsgrad", "load"),
+    *("optimizer", "amsgrad", "load", "replay_size"),
 )
 
 
@@ -49,8 +49,8 @@ def resumed_settings(given: Mapping[str, Any], last: SavedModel, finished: bool)
         inherited["stop_when_solved"] = False
     settings = resolve({**given, "preset": False}, inherited)
     after = settings.values()
-    for name in FIXED:
-        if after[name] != before[name]:
+    for name in ("algo", *FIXED, *settings.method.shaping):
+        if after.get(name) != before.get(name):
             raise UsageError(
                 f"{flag(name)} {after[name]!r} does not match the run's {before[name]!r}; "
                 "to start a new run from its weights, use --load"

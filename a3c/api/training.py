@@ -122,6 +122,9 @@ def _fresh(given: dict[str, Any], factory: Factory | None) -> Origin:
     # The network comes with its weights. So does the task, unless another is named.
     inherited = dataclasses.asdict(saved.network)
     exploration = {name: inherited.pop(name) for name in ("min_std", "noise_correlation")}
+    if saved.method.has_target:  # whereas any policy-gradient method can take another's weights
+        inherited |= {name: getattr(saved.method, name) for name in saved.method.shaping}
+        inherited["algo"] = saved.algo
     if model.blueprint.bases:
         inherited |= {name: getattr(saved.choice, name) for name in CHOOSER_SETTINGS}
     needed = encoders_named(model.blueprint)
@@ -170,10 +173,10 @@ def _plan(
         weights = with_bases(
             {k: v for k, v in weights.items() if not k.startswith("bases.")}, bases
         )
-    load_weights(agent, weights, "the saved model does not match these settings")
+    source = origin.model.blueprint.settings.algo if origin.model else settings.algo
+    load_weights(agent, weights, f"the saved {source} model does not match these settings")
     if settings.optimizer.critic_lr and "critic" not in agent.parameter_groups():
         raise UsageError("this critic is part of the actor; --critic-lr needs --separate-critic")
-    machine.check_resources(settings, agent, posts, folder.path)
 
     job = Job(
         build_algorithm(blueprint),
@@ -184,6 +187,7 @@ def _plan(
         started_at=started_at,
         earlier_seconds=origin.model.record["seconds"] if origin.model and origin.resumed else 0.0,
     )
+    machine.check_resources(job, agent)
     if settings.run.stop_when_solved and job.target is None:
         raise UsageError(f"{tasks[0].name} has no threshold for solved; give --target-return")
     if not settings.machine.debug:

@@ -34,6 +34,11 @@ def run(arguments: Sequence[str]) -> int:
         if basis := result.bases and result.bases[index]:
             line += f"; alone {basis.mean_return:.1f} +- {basis.standard_error:.1f} ({basis.name})"
         print(line)
+    if doubt := result.uncertainty:
+        for kind, spread in (("aleatoric", doubt.aleatoric), ("epistemic", doubt.epistemic)):
+            if spread:
+                print(f"  {kind} uncertainty: mean {spread.mean:.3g}, max {spread.max:.3g}")
+        print(f"  backup action on {doubt.backup_share:.1%} of the steps")
     if labels := result.labels:
         print(
             f"  hit ratio {labels.hit_ratio:.1%}; "

@@ -1,6 +1,5 @@
 """The default command."""
 
-import dataclasses
 import shlex
 import sys
 from collections.abc import Sequence
@@ -12,8 +11,8 @@ import a3c
 from a3c.cli import COMMANDS, import_api
 from a3c.cli.flags import Field, default_text, mirror, parse
 from a3c.settings.fields import names, setting
-from a3c.settings.groups import GROUPS, Invocation
-from a3c.settings.methods import METHODS
+from a3c.settings.groups import GROUPS, Invocation, defaults_of
+from a3c.settings.methods import METHODS, Method
 
 EXIT_CODES = {"interrupted": 130, "terminated": 143}
 DESCRIPTION = (
@@ -24,27 +23,33 @@ DESCRIPTION = (
 
 @dataclass(frozen=True)
 class Choice:
-    algo: str = setting("a3c", "The learning method.", "|".join(METHODS))
+    algo: str = setting("a3c", f"The learning method: {', '.join(METHODS)}.", "NAME")
 
 
 def flag_groups() -> dict[str, list[Field]]:
-    groups = {name: mirror(group) for name, group in GROUPS.items()}
-    method = {field[0]: field for cls in METHODS.values() for field in mirror(cls, _method_notes())}
-    first = {"task": groups.pop("task"), "method": [*mirror(Choice), *method.values()]}
+    """A method's own flags go under the name of the first method that takes them."""
+    notes = _notes()
+    groups = {name: mirror(group, notes) for name, group in GROUPS.items()}
+    first = {"task": groups.pop("task"), "method": [*mirror(Choice), *mirror(Method, notes)]}
+    listed = set(names(Method))
+    for algo, method in METHODS.items():
+        if own := [field for field in mirror(method, notes) if field[0] not in listed]:
+            groups[algo.replace("-", "_")] = own
+        listed.update(names(method))
     return first | groups | {"files": mirror(Invocation)}
 
 
-def _method_notes() -> dict[str, str]:
+def _notes() -> dict[str, str]:
     """For each setting that differs among the methods: which take it, and with what default."""
+    takers: dict[str, dict[str, list[str]]] = {}
+    for algo in METHODS:
+        for name, default in defaults_of(algo).items():
+            takers.setdefault(name, {}).setdefault(default_text(default), []).append(algo)
     notes = {}
-    for name in {name for method in METHODS.values() for name in names(method)}:
-        takers: dict[str, list[str]] = {}
-        for algo, method in METHODS.items():
-            if name in (defaults := dataclasses.asdict(method())):
-                takers.setdefault(default_text(defaults[name]), []).append(algo)
-        if list(takers.values()) != [list(METHODS)]:
-            parts = [f"{text} for {', '.join(algos)}" for text, algos in takers.items()]
-            notes[name] = f"(default: {'; '.join(parts)})"
+    for name, groups in takers.items():
+        if list(groups.values()) != [list(METHODS)]:
+            parts = [f"{text} for {', '.join(algos)}".strip() for text, algos in groups.items()]
+            notes[name] = f"({'default: ' * any(groups)}{'; '.join(parts)})"
     return notes
 
 

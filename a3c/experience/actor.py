@@ -34,7 +34,7 @@ class Actor:
         self.batch, self.spaces, self.agent, self.explore = batch, spaces, agent, explore
         self.device = next(agent.parameters()).device
         self.memory = Memory()
-        self.simulator_seconds = 0.0
+        self.steps, self.simulator_seconds = 0, 0.0
         outcome = batch.reset()
         self._ended = self._none = np.zeros(len(outcome.rewards), bool)
         self._take_in(outcome)
@@ -45,6 +45,7 @@ class Actor:
         began = time.perf_counter()
         outcome = self.batch.step(actions, idle)
         self.simulator_seconds += time.perf_counter() - began
+        self.steps += 1
 
         filler, self._ended = self._ended, outcome.terminated | outcome.truncated
         if filler.any():

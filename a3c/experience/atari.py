@@ -38,6 +38,8 @@ def _games(size: int, **keywords: Any) -> Any:
 class AtariGame(gym.Env):
     """One game."""
 
+    stack_size = 4  # named as in Gymnasium's FrameStackObservation
+
     def __init__(self, **keywords: Any) -> None:
         self._games = _games(1, **keywords)
         self.observation_space = self._games.single_observation_space

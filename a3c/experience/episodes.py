@@ -1,8 +1,8 @@
 """Playing a fixed quota of whole episodes."""
 
 import math
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,7 +72,8 @@ def play(
         numbers = np.arange(start, min(start + WAVE, episodes))
         returns, lengths = np.zeros(len(numbers)), np.zeros(len(numbers), int)
         playing, faulty = np.ones(len(numbers), bool), 0
-        with closing(BACKENDS[backend](task, len(numbers), seed + start, pulse)) as batch:
+        batch = BACKENDS[backend](task, len(numbers), seed + start, pulse)
+        with closing(batch), _repeatable(seed + start):
             actor = Actor(batch, task.spaces, agent, explore)
             for _ in range(task.time_limit or ENDLESS):
                 labels = actor.labels
@@ -87,3 +88,16 @@ def play(
                     break
         scores += Scores(tuple(returns.tolist()), tuple(lengths.tolist()), faulty)
     return scores
+
+
+@contextmanager
+def _repeatable(seed: int) -> Iterator[None]:
+    """Seeded, and on one thread: more would change the rounding, and so the episodes."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)

@@ -32,6 +32,7 @@ class Rollout:
     filler: np.ndarray  # [T, B] bool
     valid: np.ndarray  # [T, B] bool: neither filler nor spoilt by a NaN
     labels: np.ndarray | None = None  # [T, B] int64, negative where there is none
+    start: int = 0  # the steps that its actor had taken before it
 
     def tensor(self, values: np.ndarray) -> Tensor:
         """`values` on the percepts' device, floats as float32."""
@@ -61,6 +62,7 @@ class Rollout:
             filler,
             valid,
             None if self.labels is None else self.labels[:, environments],
+            self.start,
         )
 
 
@@ -85,6 +87,7 @@ def collect(actor: Actor, length: int) -> Rollout:
         filler,
         valid=~(filler | faulty),
         labels=None if actor.labels is None else np.array(labels),
+        start=actor.steps - length,
     )
 
 

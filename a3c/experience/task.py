@@ -71,6 +71,7 @@ def open_task(settings: TaskSettings, factory: Factory | None = None) -> Task:
             mask = action_mask(env, info) if choices else None
             if mask is not None:
                 spaces.actions.encode_masks([mask])
+            stacked = env.has_wrapper_attr("stack_size") and env.get_wrapper_attr("stack_size")
             spec = env.spec or (source if isinstance(source, EnvSpec) else None)
     except UsageError:
         raise
@@ -84,7 +85,9 @@ def open_task(settings: TaskSettings, factory: Factory | None = None) -> Task:
     return Task(
         settings,
         source,
-        dataclasses.replace(spaces, masked=mask is not None),
+        dataclasses.replace(
+            spaces, masked=mask is not None, stacked=stacked if type(stacked) is int else 1
+        ),
         threshold=spec.reward_threshold if spec else None,
         time_limit=settings.max_episode_length or (spec.max_episode_steps if spec else None),
         labelled=isinstance(info.get("label"), int | np.integer),

@@ -1,29 +1,18 @@
 """The agent of the policy-gradient methods."""
 
-import math
-
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from a3c.errors import UsageError, did_you_mean
-from a3c.networks.agent import Agent, Decision, Tensors
+from a3c.networks.agent import Decision, Tensors
 from a3c.networks.classic import CLASSIC, ClassicGaussian
 from a3c.networks.distributions import Gaussian
-from a3c.networks.encoders import CONVOLUTIONS, Inputs, build_encoder
-from a3c.networks.layers import Dense, Value
-from a3c.networks.memory import LSTM, FrameStack, Memory
-from a3c.networks.normalizer import Normalizer
+from a3c.networks.encoders import Inputs, build_encoder, check_model
+from a3c.networks.layers import Dense, Value, dense_layers
+from a3c.networks.memory import LSTM, Memory
+from a3c.networks.perceiver import Perceiver
 from a3c.networks.policy_head import PolicyHead, continuous_distribution
 from a3c.settings.groups import NetworkSettings
 from a3c.spaces import Spaces
-
-LEAST_PIXEL_STD = 0.05  # of the full range
-
-
-def _extra_layers(settings: NetworkSettings, width: int) -> nn.ModuleList:
-    layers = range(settings.extra_layers)
-    return nn.ModuleList(Dense(width, width, settings.activation) for _ in layers)
 
 
 class Trunk(nn.Module):
@@ -35,7 +24,7 @@ class Trunk(nn.Module):
         self.encoder, features = build_encoder(settings, inputs, self.width)
         ready = features == self.width and (settings.lstm or inputs.codec.images)
         self.dense = None if ready else Dense(features, self.width, settings.activation)
-        self.extra = _extra_layers(settings, self.width)
+        self.extra = dense_layers(settings.extra_layers, self.width, settings.activation)
         self.lstm = LSTM(self.width, self.width) if settings.lstm else None
         if self.lstm:  # begin by keeping most of the cell, so that early cues reach late rewards
             nn.init.constant_(self.lstm.bias_hh[self.width : 2 * self.width], 1.0)
@@ -79,31 +68,15 @@ class TowerCritic(nn.Sequential):
         return super().forward(torch.cat([inputs["vector"], seen], -1))
 
 
-class ActorCritic(Agent):
+class ActorCritic(Perceiver):
     def __init__(self, settings: NetworkSettings, spaces: Spaces, extra_inputs: int = 0) -> None:
         """`extra_inputs` counts the numbers that a wrapping agent appends to a percept's vector."""
-        super().__init__()
-        known = ["auto", *CONVOLUTIONS, *CLASSIC]
-        if ":" not in settings.model and settings.model not in known:
-            raise UsageError(
-                f"--model should be module:Class or one of {', '.join(known)} "
-                f"(got {settings.model!r:.80}){did_you_mean(settings.model, known)}"
-            )
+        check_model(settings.model, CLASSIC)
         classic = CLASSIC.get(settings.model)
         frames = settings.stack_frames or (classic.usual_frames if classic else 1)
-        self.inputs = inputs = Inputs(spaces.observations, frames, extra_inputs)
-        stacked = ["vector", *inputs.codec.images] if frames > 1 else []
-        self.stacks = nn.ModuleDict({name: FrameStack(frames) for name in stacked})
         # The classic networks scale their inputs themselves.
-        standardise = settings.normalize_observations and not classic and not inputs.raw.all()
-        self.normalizer = Normalizer(inputs.raw) if standardise else None
-        # Pixel by pixel, which takes away the background and leaves what moves.
-        self.image_normalizers = nn.ModuleDict()
-        for name, image in inputs.codec.images.items() if settings.normalize_observations else ():
-            pixels = np.zeros(math.prod(inputs.shapes[name]), bool)
-            self.image_normalizers[name] = Normalizer(pixels, LEAST_PIXEL_STD / image.scale)
-        self.return_statistics = Normalizer(np.zeros(1, bool))
-
+        super().__init__(settings, Inputs(spaces.observations, frames, extra_inputs), not classic)
+        inputs = self.inputs
         self.trunk = (classic or Trunk)(settings, inputs)
         width, bounded = self.trunk.width, spaces.actions.bounded
         continuous = continuous_distribution(bounded, settings)
@@ -119,12 +92,8 @@ class ActorCritic(Agent):
         else:
             self.critic = Critic(width, None)
 
-    def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
-        stacked = {name: stack(observation[name], memory) for name, stack in self.stacks.items()}
-        return observation | stacked
-
     def act(self, percept: Tensors, memory: Memory, explore: bool) -> Decision:
-        inputs = self._prepare(percept)
+        inputs = self.prepare(percept)
         features = self.trunk(inputs, memory)
         if explore and self.separate_critic:  # its memory must be ready at each rollout's start
             self.critic(inputs, features, memory)
@@ -133,34 +102,11 @@ class ActorCritic(Agent):
     def unroll(self, percepts: Tensors, memory: Memory) -> tuple[Tensors, Tensor]:
         """For percepts [T, B, ...]: the head's parameters [T B, ...] and the values [T, B]."""
         rows = {name: tensor.flatten(0, 1) for name, tensor in percepts.items()}
-        inputs = self._prepare(rows)
-        with torch.autocast(rows["vector"].device.type, torch.bfloat16, self.learns_in_bfloat16):
+        inputs = self.prepare(rows)
+        with self.learning_precision():
             features = self.trunk(inputs, memory)
             values = self.critic(inputs, features, memory).view(percepts["vector"].shape[:2])
         return self.head(features.float(), rows.get("mask")), values
-
-    def observe(self, percepts: Tensors, valid: np.ndarray) -> None:
-        """Add the `valid` [T, B] rows of a rollout's percepts to the running statistics."""
-        if self.normalizer:
-            self.normalizer.observe(percepts["vector"][:-1].cpu().numpy()[valid])
-        for name, normalizer in self.image_normalizers.items():  # one row: the rest are much alike
-            assert isinstance(normalizer, Normalizer)
-            normalizer.observe(percepts[name][0].flatten(1).cpu().numpy()[valid[0]])
-
-    def _prepare(self, percept: Tensors) -> Tensors:
-        """An encoder's inputs, in the shapes of `Inputs.shapes`."""
-        vector, normalizer = percept["vector"], self.normalizer
-        inputs = (
-            {"vector": normalizer(vector) if normalizer else vector} if self.inputs.size else {}
-        )
-        for name, image in self.inputs.codec.images.items():
-            pixels = percept[name]
-            if name in self.image_normalizers:
-                pixels = self.image_normalizers[name](pixels.flatten(1)).view(pixels.shape)
-            else:
-                pixels = pixels.float() * image.scale
-            inputs[name] = pixels.permute(0, 3, 1, 2)
-        return inputs
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         trained = super().parameter_groups()["main"]

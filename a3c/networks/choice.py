@@ -1,6 +1,7 @@
 """A small policy that chooses among, or blends, frozen basis policies."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from gymnasium.spaces import Box, Discrete
@@ -20,11 +21,12 @@ def chooser_spaces(settings: ChoiceSettings, task: Spaces) -> Spaces:
     count, actions = len(settings.basis), task.actions
     if settings.choice_mode != "blend":
         space = Discrete(len(settings.route) or count)
-        return Spaces(task.observation_space, space, masked=settings.hold > 1)
+        return replace(task, action_space=space, masked=settings.hold > 1)
     if (settings.blend_each_action or settings.blend_freely) and actions.sizes:
         raise UsageError("--blend-each-action and --blend-freely are for continuous actions")
     width = len(actions.bounded) if settings.blend_each_action else 1
-    return Spaces(task.observation_space, Box(-float("inf"), float("inf"), (count * width,)))
+    logits = Box(-float("inf"), float("inf"), (count * width,))
+    return replace(task, action_space=logits, masked=False)
 
 
 def chooser_extras(settings: ChoiceSettings, task: Spaces) -> int:

@@ -1,5 +1,6 @@
 """From a percept's vector and images to one row of features."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from a3c.errors import UsageError, one_line
+from a3c.blueprint import Blueprint
+from a3c.errors import UsageError, did_you_mean, one_line
 from a3c.networks.agent import Tensors
 from a3c.networks.layers import Dense, orthogonal
 from a3c.plugins import import_object
@@ -28,6 +30,11 @@ class Inputs:
     codec: ObservationCodec
     frames: int = 1
     extra: int = 0
+
+    @classmethod
+    def of(cls, blueprint: Blueprint) -> Self:
+        frames = blueprint.settings.network.stack_frames or 1
+        return cls(blueprint.spaces.observations, frames, blueprint.extra_inputs)
 
     @property
     def size(self) -> int:
@@ -82,11 +89,21 @@ class Encoder(nn.Module):
         return torch.cat(features, -1) if len(features) > 1 else features[0]
 
 
+def check_model(model: str, others: Iterable[str] = ()) -> None:
+    known = ["auto", *CONVOLUTIONS, *others]
+    if ":" not in model and model not in known:
+        raise UsageError(
+            f"--model should be module:Class or one of {', '.join(known)} "
+            f"(got {model!r:.80}){did_you_mean(model, known)}"
+        )
+
+
 def build_encoder(settings: NetworkSettings, inputs: Inputs, width: int) -> tuple[nn.Module, int]:
     """The encoder that `--model` names, and the number of its features."""
     model, shapes = settings.model, inputs.shapes
     if ":" in model:
         return _users_encoder(model, shapes)
+    check_model(model)
     if model != "auto" and not inputs.codec.images:
         raise UsageError(f"--model {model} reads images, and this task has none")
     return Encoder(inputs, width, settings), width * len(shapes)

@@ -39,3 +39,7 @@ class Dense(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         return self.activation(nn.functional.linear(input, self.weight, self.bias))
+
+
+def dense_layers(count: int, width: int, activation: str) -> nn.Sequential:
+    return nn.Sequential(*(Dense(width, width, activation) for _ in range(count)))

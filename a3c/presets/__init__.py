@@ -1,8 +1,8 @@
 """Tuned settings, one TOML file for each family of tasks.
 
 `envs` lists the ids that a file covers, as shell patterns. Its top-level keys apply to every
-method, and a table applies to the method that it is named after. Where several files cover a task,
-they are laid over each other in the order of their names.
+method, and a table applies to the method or family that it is named after. Where several files
+cover a task, they are laid over each other in the order of their names.
 """
 
 import tomllib

@@ -30,6 +30,10 @@ class RunFolder:
         return self.path / "last.safetensors"
 
     @property
+    def replay(self) -> Path:
+        return self.path / "replay"
+
+    @property
     def metrics(self) -> Path:
         return self.path / "metrics.jsonl"
 
@@ -73,7 +77,14 @@ class RunFolder:
         except OSError as error:
             raise UsageError(f"cannot use {self.path} for a run: {error.strerror}") from None
         try:
-            for file in (self.last, self.best, self.config, self.metrics, self.summary):
+            for file in (
+                self.last,
+                self.best,
+                self.config,
+                self.metrics,
+                self.summary,
+                self.replay,
+            ):
                 if fresh and file.exists():
                     raise UsageError(
                         f"{self.path} already holds a run's {file.name}; go on with --resume, "

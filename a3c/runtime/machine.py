@@ -17,7 +17,8 @@ from a3c.experience.backends import choose_backend
 from a3c.experience.task import Task
 from a3c.networks.agent import Agent
 from a3c.networks.encoders import Inputs
-from a3c.runtime.job import Post
+from a3c.runs.array_files import size_in_bytes
+from a3c.runtime.job import Job, Post
 from a3c.runtime.optimizers import moment_count
 from a3c.settings import Settings
 
@@ -90,15 +91,19 @@ def free_memory() -> int:
     return min([psutil.virtual_memory().available, *(int(n) for n in limits if n.isdigit())])
 
 
-def check_resources(settings: Settings, agent: Agent, posts: tuple[Post, ...], at: Path) -> None:
+def check_resources(job: Job, agent: Agent) -> None:
     """Refuse, with the remedy, a run that is sure to exhaust something. The sizes are floors."""
+    settings, posts, at = job.settings, job.posts, job.folder.path
     workers, machine = len(posts), settings.machine
     trained = 4 * sum(p.numel() for p in agent.parameters() if p.requires_grad)
     frozen = 4 * sum(p.numel() for p in agent.parameters()) - trained
     optimizers = 1 if settings.optimizer.shared_optimizer else workers
-    shared = frozen + trained * (2 + optimizers * moment_count(settings.optimizer))
+    copies = 2 + settings.method.has_target
+    shared = frozen + trained * (copies + optimizers * moment_count(settings.optimizer))
+    replay = size_in_bytes(job.algorithm.layout())
+    also = "--replay-size, " * bool(replay)
 
-    inputs = Inputs(posts[0].task.spaces.observations, settings.network.stack_frames or 1)
+    inputs = Inputs.of(job.algorithm.blueprint)
     # A row is kept, stacked and standardised, and leaves activations for the backward pass.
     row = 4 * sum(map(math.prod, inputs.shapes.values())) * 2
     row += 4 * 8 * (settings.network.hidden_size or 64)
@@ -107,18 +112,18 @@ def check_resources(settings: Settings, agent: Agent, posts: tuple[Post, ...], a
     private = processes * PROCESS_BYTES + workers * (3 * trained + rollout)
     _require(
         "memory",
-        2 * shared + private,
+        2 * shared + private + replay,
         free_memory(),
-        "lower --workers, --envs-per-worker, --num-steps or --hidden-size",
+        f"lower {also}--workers, --envs-per-worker, --num-steps or --hidden-size",
     )
     if SHARED_MEMORY.is_dir():
         remedy = "enlarge it (in Docker, with --shm-size)"
         _require(str(SHARED_MEMORY), shared + 2**16, shutil.disk_usage(SHARED_MEMORY).free, remedy)
     disk = shutil.disk_usage(next(p for p in (at, *at.absolute().parents) if p.exists())).free
-    saves = 2 * (shared + trained + frozen) + 2**20
-    _require("disk", saves, disk, "free some, or choose another --run-dir")
+    saves = 2 * (shared + trained + frozen) + 2**20 + replay * (not job.folder.replay.exists())
+    _require("disk", saves, disk, f"free some, or choose another {also}--run-dir")
 
-    needed = psutil.Process().num_fds() + 24 + 3 * processes
+    needed = psutil.Process().num_fds() + 24 + 3 * processes + len(job.algorithm.layout())
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     if 0 <= limit < needed:
         raise UsageError(

@@ -4,6 +4,7 @@ Weights and optimizer moments are flat tensors: a refresh is one copy, an update
 and a model of any depth costs a handful of descriptors.
 """
 
+import copy
 import itertools
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from a3c.contracts import A
 from a3c.maths.moments import pooled
 from a3c.networks.agent import Agent
 from a3c.runtime.optimizers import moment_count
@@ -18,10 +20,14 @@ from a3c.settings.groups import OptimizerSettings
 
 
 class Store:
-    def __init__(self, agent: Agent, settings: OptimizerSettings, workers: int) -> None:
+    def __init__(
+        self, agent: Agent, settings: OptimizerSettings, workers: int, has_target: bool = False
+    ) -> None:
         """Share the state of `agent`."""
         self.weights = _flatten(_trained(agent)).share_memory_()  # [P]
         self.average = self.weights.clone().share_memory_()  # [P], what is evaluated
+        self.target = self.weights.clone().share_memory_() if has_target else None  # [P]
+        self.target_moved_at = torch.zeros(1, dtype=torch.int64).share_memory_()  # in updates
         self.frozen = _flatten(_frozen(agent)).share_memory_()
         optimizers = 1 if settings.shared_optimizer else workers
         shape = (optimizers, moment_count(settings), len(self.weights))
@@ -39,7 +45,8 @@ class Store:
     def training_state(self) -> dict[str, Tensor]:
         """What resuming needs beside the agent's own state."""
         steps = self.optimizer_steps.sum(0)
-        return {"average": self.average, "moments": self.moments, "optimizer_steps": steps}
+        state = {"average": self.average, "moments": self.moments, "optimizer_steps": steps}
+        return state | self._target_state()
 
     def restore(self, state: dict[str, Tensor]) -> None:
         """Copy in place, so that all stays shared. Private optimizers are dealt round."""
@@ -47,6 +54,13 @@ class Store:
         self.average.copy_(state["average"])
         self.moments.copy_(state["moments"][dealt])
         self.optimizer_steps[-1] = state["optimizer_steps"][dealt]
+        for name, tensor in self._target_state().items():
+            tensor.copy_(state[name])
+
+    def _target_state(self) -> dict[str, Tensor]:
+        if self.target is None:
+            return {}
+        return {"target": self.target, "target_moved_at": self.target_moved_at}
 
 
 class Replica:
@@ -72,6 +86,12 @@ class Replica:
         self._normalizers = list(zip(normalizers, columns, strict=True))
         self._statistics = store.statistics.numpy()
         self.pull_statistics()
+
+    def twin(self, agent: A, weights: Tensor) -> A:
+        """A copy of the agent, or of its trained part, whose parameters are views of `weights`."""
+        twin = copy.deepcopy(agent, {id(p): p for p in _frozen(agent)})
+        _bind(_trained(twin), weights)
+        return twin.requires_grad_(False)
 
     def pull(self, averaged: bool = False) -> None:
         self.weights.copy_(self.store.average if averaged else self.store.weights)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from a3c.errors import RunFailed, one_line
 from a3c.networks.agent import Agent
+from a3c.runs.array_files import make_arrays
 from a3c.runs.display import Display
 from a3c.runs.folder import write_atomically
 from a3c.runs.logs import Row
@@ -29,10 +30,13 @@ class Supervisor:
     def __init__(self, job: Job, agent: Agent, resumed: SavedModel | None) -> None:
         """`agent` holds the weights to begin with."""
         self.job = job
-        self.store = Store(agent, job.settings.optimizer, len(job.posts))
+        self.store = Store(
+            agent, job.settings.optimizer, len(job.posts), job.settings.method.has_target
+        )
         self.board = Board(len(job.posts), resumed.record if resumed else {})
         if resumed:
             self.store.restore(resumed.training)
+        make_arrays(job.folder.replay, job.algorithm.layout())
         self.replica = Replica(agent, self.store)
         self.signalled: str | None = None
 

@@ -82,6 +82,8 @@ class HogwildUpdate:
         self._steps[self.rank] += 1
         step = int(self._steps.sum())
         for name, group in self.replica.groups.items():
+            if not norms[name]:  # the loss left it out, and momentum must not move it either
+                continue
             if norms[name] > settings.max_grad_norm:
                 gradient[group].mul_(settings.max_grad_norm / norms[name])
             lr = settings.rate(name) * self.lr_factor

@@ -17,6 +17,7 @@ from a3c.runs.logs import append_line, format_row, report_interval
 from a3c.runtime.board import MAIN, TESTER, Board, Count, Phase
 from a3c.runtime.job import Job, Send, Stream, derived_seed
 from a3c.runtime.machine import wants_bfloat16
+from a3c.runtime.seat import WorkerSeat
 from a3c.runtime.store import Replica, Store
 from a3c.runtime.update import HogwildUpdate
 
@@ -33,7 +34,6 @@ class Worker:
         for part in self.replica.agent.modules():
             if isinstance(part, Agent):
                 part.learns_in_bfloat16 = coarse
-        self.learner = job.algorithm.learner(self.replica.agent)
         lock = job.folder.update_lock
         self.update = HogwildUpdate(self.replica, settings.optimizer, board, rank, lock)
 
@@ -41,6 +41,8 @@ class Worker:
         life = rank, board.total(Count.RESTARTS), int(board.rows[MAIN, Count.STEPS])
         seed = derived_seed(settings.run.seed, Stream.ENVIRONMENTS, *life)
         torch.manual_seed(derived_seed(settings.run.seed, Stream.EXPLORATION, *life))
+        seat = WorkerSeat(job, self.replica, board, rank)
+        self.learner = job.algorithm.learner(self.replica.agent, seat)
         self.log = job.folder.log(f"worker-{rank}")
         place = {"env": post.task.name, "backend": post.backend, "device": post.device}
         append_line(self.log, "started  " + format_row(place | {"seed": seed}))

@@ -5,7 +5,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from a3c.settings.fields import AnyCase, Count, Keywords, PathText, Several, Whole, setting
+from a3c.settings.fields import (
+    AnyCase,
+    Count,
+    Keywords,
+    NotNegative,
+    PathText,
+    Several,
+    Whole,
+    setting,
+)
 from a3c.settings.groups import Backend
 
 
@@ -28,4 +37,13 @@ class EvalSettings:
         "learned", "Or, as a baseline, average a choice network's bases or switch at random."
     )
     trace: PathText | None = setting(None, "Write its choice at every step as CSV.", "FILE.csv")
+    aleatoric_threshold: NotNegative | None = setting(
+        None, "For iqn and eqn: play the backup action where the return's spread is above this."
+    )
+    epistemic_threshold: NotNegative | None = setting(
+        None, "For eqn: likewise, where the spread among its members is above this."
+    )
+    backup_action: int | None = setting(
+        None, "That action (default, and where it is illegal: the one with the best worst case)."
+    )
     trust: bool = setting(False, "Import the modules that the model names.")

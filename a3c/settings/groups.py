@@ -131,7 +131,9 @@ class RunSettings:
     """Budget and evaluation."""
 
     seed: Whole = setting(1, "Seeds the weights, the environments and the exploration.")
-    total_steps: Count | None = setting(None, "Steps to train for (default: 2e6, or the preset's).")
+    total_steps: Count | None = setting(
+        None, "Steps to train for (default: the preset's or method's)."
+    )
     max_time: Seconds | None = setting(None, "Time to train for: 90, 90s, 30m or 2h.", "TIME")
     stop_when_solved: bool = setting(False, "Stop once unseen episodes confirm the target.")
     target_return: Finite | None = setting(
@@ -203,6 +205,13 @@ def method_name(algo: object) -> str:
     return name
 
 
+def defaults_of(algo: str) -> dict[str, Any]:
+    """Every setting that applies to a method, with its default there."""
+    method = METHODS[algo]
+    values = {k: v for g in (method, *GROUPS.values()) for k, v in dataclasses.asdict(g()).items()}
+    return {k: v for k, v in {**values, **method.usual}.items() if k not in method.unused}
+
+
 @dataclass(frozen=True)
 class Settings:
     """All the settings of a run. Names are unique across the groups."""
@@ -220,15 +229,22 @@ class Settings:
     def from_values(cls, values: Mapping[str, Any]) -> Self:
         """Settings from a flat mapping, with defaults for what it leaves out."""
         algo = method_name(values.get("algo", "a3c"))
+        method = METHODS[algo]
+        values = {**method.usual, **{k: v for k, v in values.items() if k not in method.unused}}
         groups: dict[str, Any] = {name: build(group, values) for name, group in GROUPS.items()}
-        return cls(algo, build(METHODS[algo], values), **groups)
+        return cls(algo, build(method, values), **groups)
 
     def values(self) -> dict[str, Any]:
         """The flat mapping that `from_values` takes back."""
         flat = {"algo": self.algo}
         for group in ("method", *GROUPS):
             flat |= dataclasses.asdict(getattr(self, group))
-        return flat
+        return {name: value for name, value in flat.items() if name not in self.method.unused}
+
+    @property
+    def discount(self) -> float:
+        """Over one of the agent's steps, which may be several of the simulator's."""
+        return self.method.gamma**self.task.action_repeat
 
     def replace(self, **changes: Any) -> Self:
         return self.from_values(self.values() | changes)

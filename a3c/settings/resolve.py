@@ -7,15 +7,14 @@ from a3c.errors import UsageError, did_you_mean
 from a3c.presets import preset
 from a3c.settings.config_file import read_config
 from a3c.settings.fields import build, flag, names
-from a3c.settings.groups import GROUPS, Invocation, Settings, method_name
+from a3c.settings.groups import GROUPS, Invocation, Settings, defaults_of, method_name
 from a3c.settings.methods import METHODS
 
 ALIASES = {"gae_lambda": "tau"}
 BUDGETS = ("total_steps", "max_time")
-DEFAULT_TOTAL_STEPS = 2_000_000
 
-_COMMON = {"algo"}.union(*map(names, (*GROUPS.values(), Invocation)))
-_KNOWN = _COMMON.union(*map(names, METHODS.values()))
+_COMMON = {"algo", *names(Invocation)}
+_KNOWN = _COMMON.union(*map(names, (*GROUPS.values(), *METHODS.values())))
 
 
 def gather(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -32,12 +31,14 @@ def resolve(given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None
     if not chosen.get("env"):
         raise UsageError("name a task with --env, for example --env CartPole-v1")
     algo = method_name(chosen.get("algo", "a3c"))
-    if foreign := sorted(set(given) - _COMMON - set(names(METHODS[algo]))):
-        takers = [name for name, method in METHODS.items() if foreign[0] in names(method)]
+    # Repeating what the method has anyway, such as --no-lstm, does no harm.
+    asked = {name for name, value in given.items() if METHODS[algo].usual.get(name) is not value}
+    if foreign := sorted(asked - _COMMON - defaults_of(algo).keys()):
+        takers = [name for name in METHODS if foreign[0] in defaults_of(name)]
         raise UsageError(
             f"{flag(foreign[0])} does not apply to --algo {algo}; it is for {', '.join(takers)}"
         )
-    values: dict[str, Any] = {"total_steps": DEFAULT_TOTAL_STEPS}
+    values: dict[str, Any] = {"total_steps": METHODS[algo].usual_steps}
     if build(Invocation, given).preset:
         tables = [*METHODS[algo].preset_tables]
         if chosen.get("basis"):
@@ -77,6 +78,11 @@ def _check_together(settings: Settings) -> None:
     optimizer, network, choice = settings.optimizer, settings.network, settings.choice
     mode = choice.choice_mode
     processes = (settings.machine.workers or 1) + bool(choice.env2)
+    values, defaults = settings.values(), defaults_of(settings.algo)
+
+    def changed(*names: str) -> bool:
+        return any(values.get(name) != defaults.get(name) for name in names)
+
     conflicts = {
         "--amsgrad needs --optimizer adam": optimizer.amsgrad and optimizer.optimizer != "adam",
         "--min-std should be below --initial-std": network.min_std >= network.initial_std,
@@ -89,6 +95,13 @@ def _check_together(settings: Settings) -> None:
         "--blend-each-action needs --choice-mode blend": choice.blend_each_action
         and mode != "blend",
         "--blend-freely needs --choice-mode blend": choice.blend_freely and mode != "blend",
+        "--choice-mode labels needs --algo a3c, a2c or ppo": mode == "labels"
+        and settings.method.has_target,
+        "--priority-alpha and the betas need --prioritized": changed(
+            "priority_alpha", "initial_beta", "final_beta"
+        )
+        and not changed("prioritized"),
+        "--ou-theta needs --noise ou": changed("ou_theta") and not changed("noise"),
         "--route needs --choice-mode labels": choice.route and mode != "labels",
         f"--route counts the {len(choice.basis)} bases from 0": any(
             index >= len(choice.basis) for index in choice.route

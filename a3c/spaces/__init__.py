@@ -16,6 +16,7 @@ class Spaces:
     observation_space: Space
     action_space: Space
     masked: bool = False  # whether the task says which actions are legal
+    stacked: int = 1  # the frames that the task says an observation has; only a replay cares
 
     @cached_property
     def observations(self) -> ObservationCodec:

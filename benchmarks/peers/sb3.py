@@ -12,9 +12,10 @@ import gymnasium as gym
 import numpy as np
 import torch
 import tyro
-from stable_baselines3 import A2C, PPO
+from stable_baselines3 import A2C, DDPG, DQN, PPO
 from stable_baselines3.common import env_util, vec_env
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.noise import NormalActionNoise
 
 from benchmarks.peers import STARTED_AT
 from benchmarks.peers.scoring import verdict
@@ -93,7 +94,7 @@ class Referee(BaseCallback):
 
     def _on_training_start(self) -> None:
         self.result["start_up_seconds"] = self.seconds()
-        self.due = self.seconds() + self.limit / 50
+        self.due = self.seconds() + min(self.limit / 50, 2)
 
     def _on_rollout_start(self) -> None:
         if self.seconds() >= self.due:
@@ -107,22 +108,26 @@ class Referee(BaseCallback):
         return not self.result["solved"] and self.seconds() < self.limit
 
 
-def race(env: str, seed: int, target: float, limit: float, lstm: bool = False) -> None:
-    """PPO on EnvPool, or RecurrentPPO on Gymnasium, until it reaches `target`."""
-    settings = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())[env]
+def race(env: str, seed: int, target: float, limit: float, algo: str = "ppo") -> None:
+    """On EnvPool, or for "lstm" RecurrentPPO on Gymnasium, until it reaches `target`."""
+    tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+    settings = tables.get(algo, tables)[env]
     size, steps, network = settings.pop("envs"), settings.pop("steps"), "MlpPolicy"
     keywords = settings.setdefault("policy_kwargs", {})
-    keywords["activation_fn"] = getattr(torch.nn, keywords.get("activation_fn", "Tanh"))
+    if "activation_fn" in keywords:
+        keywords["activation_fn"] = getattr(torch.nn, keywords["activation_fn"])
+    if std := settings.pop("noise_std", None):
+        settings["action_noise"] = NormalActionNoise(np.zeros(1), np.full(1, std))
     for name in settings.pop("decay", ()):
         settings[name] = partial(float.__mul__, settings[name])
-    if lstm:
+    if algo == "lstm":
         from sb3_contrib import RecurrentPPO
 
         method, network = RecurrentPPO, "MlpLstmPolicy"
         keywords |= {"lstm_hidden_size": 64, "net_arch": [64]}
         envs = vec_env.DummyVecEnv([partial(gym.make, env)] * size)
     else:
-        method, envs = PPO, Pool(env, size, seed * 1000)
+        method, envs = {"ppo": PPO, "dqn": DQN, "ddpg": DDPG}[algo], Pool(env, size, seed * 1000)
     if shaped := settings.pop("shaped", False):
         envs = Shaped(envs)
     if settings.pop("normalize", False):

@@ -10,7 +10,7 @@ import torch
 from a3c.algorithms.rewards import RewardShaper
 from a3c.experience.rollout import collect
 from a3c.networks.normalizer import Normalizer
-from a3c.settings.methods import A3CSettings
+from a3c.settings import Settings
 from tests.api.test_spaces import IMAGE, Strict
 from tests.support import Clock, new_actor, parts
 
@@ -30,7 +30,7 @@ def gradients(algorithm, agent, rollout):
         found.append(dict(zip(names, values, strict=True)))
 
     torch.manual_seed(0)
-    algorithm.learner(agent).learn(rollout, update)
+    algorithm.learner(agent, None).learn(rollout, update)
     return found
 
 
@@ -47,7 +47,7 @@ def test_only_a_time_limit_bootstraps_and_from_the_final_observation(ending, exp
         lambda: Clock(2, ending), 4, 1, gamma=0.5, tau=1, normalize_rewards=False
     )
     values = torch.tensor([[10.0], [20.0], [30.0], [40.0], [50.0]])
-    returns = algorithm.learner(agent).targets(rollout, values).returns.flatten().tolist()
+    returns = algorithm.learner(agent, None).targets(rollout, values).returns.flatten().tolist()
     assert returns[:2] == expected
     assert returns[3] == 1 + 0.5 * 50  # the rollout's last reward counts, and its end bootstraps
 
@@ -56,7 +56,10 @@ def test_only_a_time_limit_bootstraps_and_from_the_final_observation(ending, exp
 def test_an_ending_that_pays_enough_can_be_bootstrapped(above, expected):
     values = {"gamma": 0.5, "normalize_rewards": False, "bootstrap_above": above}
     algorithm, agent, rollout = learning(lambda: Clock(1), 1, 1, **values)
-    assert algorithm.learner(agent).targets(rollout, torch.full((2, 1), 10.0)).returns == expected
+    assert (
+        algorithm.learner(agent, None).targets(rollout, torch.full((2, 1), 10.0)).returns
+        == expected
+    )
 
 
 @pytest.mark.parametrize(("value", "cost"), [(10.0, 10 * (2 + 0.1 * 0.5)), (-10.0, 0)])
@@ -65,7 +68,7 @@ def test_caution_and_thrift_cost_nothing_until_there_is_value_to_lose(value, cos
     algorithm, agent, rollout = learning("Pendulum-v1", 1, 1, **values)
     actions = {"continuous": torch.tensor([[[-0.5]]])}
     rollout = dataclasses.replace(rollout, actions=actions, terminated=np.ones((1, 1), bool))
-    returns = algorithm.learner(agent).targets(rollout, torch.full((2, 1), value)).returns
+    returns = algorithm.learner(agent, None).targets(rollout, torch.full((2, 1), value)).returns
     assert returns.item() == pytest.approx(rollout.rewards.item() - cost, abs=1e-4)
 
 
@@ -141,7 +144,9 @@ def test_a_batch_of_one_gives_a_finite_gradient(env, algo):
 def shaped(rewards, **values):
     rollout = learning(lambda: Clock(99), steps=len(rewards), size=1)[2]
     rollout = dataclasses.replace(rollout, rewards=np.array(rewards, float)[:, None])
-    return RewardShaper(A3CSettings(**values), Normalizer(np.zeros(1, bool)))(rollout).flatten()
+    return RewardShaper(Settings.from_values(values), Normalizer(np.zeros(1, bool)))(
+        rollout
+    ).flatten()
 
 
 def test_rewards_are_floored_and_clipped_before_they_are_scaled():

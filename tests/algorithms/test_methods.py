@@ -6,15 +6,21 @@ import pytest
 import a3c
 from a3c.algorithms import ALGORITHMS
 from a3c.settings.methods import METHODS
-from tests.support import quick, same, weights
+from benchmarks.probes import PROBES
+from tests.support import ACTOR_CRITICS, metrics, quick, same, weights
 
 
 def test_every_method_has_settings_and_code():
     assert ALGORITHMS.keys() == METHODS.keys()
 
 
-@pytest.mark.parametrize("algo", METHODS)
-@pytest.mark.parametrize(("env", "lstm"), [("CartPole-v1", True), ("Pendulum-v1", False)])
+CONTRACTS = [
+    *((algo, "CartPole-v1", algo in ACTOR_CRITICS) for algo in METHODS if algo != "ddpg"),
+    *((algo, "Pendulum-v1", False) for algo in (*ACTOR_CRITICS, "ddpg")),
+]
+
+
+@pytest.mark.parametrize(("algo", "env", "lstm"), CONTRACTS)
 def test_trains_on_processes_then_loads_acts_and_resumes(algo, env, lstm):
     workers = 1 if METHODS[algo].synchronous else 2
     first = quick(env, algo=algo, lstm=lstm, workers=workers, debug=False, total_steps=3000)
@@ -62,3 +68,17 @@ def test_a_continuous_action_is_credited_with_a_later_reward(algo):
         )
     assert a3c.load("1").act(0)[0] == pytest.approx(1.5, abs=0.15)
     assert a3c.load("0").act(0)[0] < 0.3
+
+
+@pytest.mark.parametrize("name", PROBES)
+def test_a_value_method_passes_its_probe_and_fails_without_its_idea(name):
+    """Rounding differs among processors, and acts as another seed would. So there is a spare."""
+    assert any(PROBES[name].passes(*PROBES[name].run(seed)) for seed in (102, 103))
+
+
+def test_a_noisy_network_learns_its_noise_and_explores_with_no_epsilon():
+    options = {"env_kwargs": {"delay": 1}, "stack_frames": 2, "warm_up": 0, "total_steps": 4000}
+    quick("a3c/Recall-v0", algo="dqn", noisy=True, **options)
+    assert metrics(source="worker-0")[-1]["epsilon"] == 0
+    assert weights()["network.trained.output.weight_sigma"].std() > 0.001
+    assert a3c.evaluate("run").mean_return >= 0.95

@@ -1,6 +1,7 @@
 """Every kind of space, crossed with memory, masks and method."""
 
 import itertools
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -8,9 +9,8 @@ import pytest
 from gymnasium import spaces as s
 
 import a3c
-from a3c.settings.methods import METHODS
 from a3c.spaces.structure import categories, leaves, pick
-from tests.support import quick
+from tests.support import ACTOR_CRITICS, VALUE_METHODS, quick
 
 IMAGE = s.Box(0, 255, (24, 24, 3), np.uint8)
 OBSERVATIONS = {
@@ -29,6 +29,7 @@ ACTIONS = {
     "multi": s.MultiDiscrete([2, 5], start=[3, -2]),
     "binary": s.MultiBinary(3),
     "box": s.Box(np.float32([-1, 0, 2]), np.float32([0.4, 1, np.inf])),
+    "bounded": s.Box(np.float32([-1, 2]), np.float32([0.4, 3])),
     "dict": s.Dict(gear=s.Discrete(3, start=1), push=s.Box(0, 2, (2, 1))),
     "tuple": s.Tuple([s.Box(-3, 3, (1,), np.int64), s.MultiBinary(2), s.Discrete(3)]),
 }
@@ -80,9 +81,9 @@ def trains_saves_loads_and_acts(observations, actions, masks, **options):
 CROSSED = [
     (actions, masks, lstm, algo)
     for actions, masks, lstm, algo in itertools.product(
-        ACTIONS, (None, "info", "method"), (True, False), METHODS
+        ACTIONS, (None, "info", "method"), (True, False), ACTOR_CRITICS
     )
-    if actions != "box" or not masks
+    if actions != "bounded" and (actions != "box" or not masks)
 ]
 
 
@@ -91,11 +92,51 @@ def test_actions(actions, masks, lstm, algo):
     trains_saves_loads_and_acts("box", actions, masks, lstm=lstm, algo=algo)
 
 
-@pytest.mark.parametrize("algo", METHODS)
+@pytest.mark.parametrize("algo", ACTOR_CRITICS)
 @pytest.mark.parametrize("lstm", [True, False])
 @pytest.mark.parametrize("observations", OBSERVATIONS)
 def test_observations(observations, lstm, algo):
     trains_saves_loads_and_acts(observations, "dict", "info", lstm=lstm, algo=algo)
+
+
+def value_method_on(observations, algo, **options):
+    options |= {"algo": algo} | ({} if algo == "nstep-q" else {"warm_up": 5, "batch_size": 16})
+    actions, masks = ("bounded", None) if algo == "ddpg" else ("discrete", "info")
+    return trains_saves_loads_and_acts(observations, actions, masks, total_steps=50, **options)
+
+
+@pytest.mark.parametrize("algo", VALUE_METHODS)
+@pytest.mark.parametrize("observations", OBSERVATIONS)
+def test_observations_for_the_value_methods(observations, algo):
+    value_method_on(observations, algo)
+
+
+Q_OPTIONS = {"dueling": True, "noisy": True, "double": False, "test_epsilon": 0.5}
+TD3 = {"twin_critics": True, "policy_delay": 2, "target_smoothing": 0.2, "noise": "ou"}
+
+
+@pytest.mark.parametrize("algo", VALUE_METHODS)
+def test_all_of_a_value_methods_options_at_once(algo):
+    options = {"stack_frames": 3, "extra_layers": 1, "precision": "bfloat16", "workers": 2}
+    options |= TD3 if algo == "ddpg" else Q_OPTIONS
+    value_method_on(
+        "nested", algo, **options | ({} if algo == "nstep-q" else {"prioritized": True})
+    )
+
+
+@pytest.mark.parametrize(
+    ("algo", "actions", "fitting"),
+    [
+        ("dqn", "bounded", "use a3c, a2c, ppo, ddpg$"),
+        ("iqn", "multi", "use a3c, a2c, ppo$"),
+        ("ddpg", "box", "both bounds.*use a3c, a2c, ppo$"),
+        ("ddpg", "discrete", "use a3c, a2c, ppo, nstep-q, dqn, bootstrapped-dqn, iqn, eqn$"),
+    ],
+)
+def test_a_method_that_does_not_fit_names_those_that_do(algo, actions, fitting):
+    with pytest.raises(a3c.UsageError, match=fitting):
+        trains_saves_loads_and_acts("box", actions, None, algo=algo)
+    assert not Path("run").exists()
 
 
 @pytest.mark.parametrize("algo", ["a3c", "ppo"])
@@ -115,6 +156,31 @@ def test_a_choice_network_keeps_to_the_mask(mode):
     )
     with pytest.raises(a3c.UsageError, match="pass action_mask"):
         policy.act(OBSERVATIONS["nested"].sample())
+
+
+@pytest.mark.parametrize("mode", ["switch", "blend"])
+@pytest.mark.parametrize(
+    "algos", [("dqn", "eqn"), ("nstep-q", "bootstrapped-dqn"), ("ddpg", "ddpg")]
+)
+def test_value_methods_are_bases_that_are_followed_exactly(algos, mode):
+    bases = [value_method_on("box", algo, run_dir=f"{i}", seed=i) for i, algo in enumerate(algos)]
+    actions, masks = ("bounded", None) if "ddpg" in algos else ("discrete", "info")
+    policy = trains_saves_loads_and_acts("box", actions, masks, basis=["0", "1"], choice_mode=mode)
+    mask = [1, 1, 0, 1] if masks else None
+    for _ in range(10):
+        observation = OBSERVATIONS["box"].sample()
+        action, shares = policy.act(observation, mask), policy.report["shares"]
+        own = [basis.act(observation, mask) for basis in bases]
+        if not masks:
+            assert action == pytest.approx(np.dot(shares, own), abs=1e-5)
+        elif algos[np.argmax(shares)] != "bootstrapped-dqn":  # whose ties go at random
+            assert action == own[np.argmax(shares)]
+
+
+def test_a_value_method_can_be_the_chooser():
+    for name in "ab":
+        value_method_on("nested", "dqn", run_dir=name)
+    value_method_on("nested", "eqn", basis=["a", "b"], hold=2, stack_frames=2)
 
 
 def test_the_defaults_solve_a_hidden_cue_with_dict_observations_and_masks():

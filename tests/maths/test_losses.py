@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from a3c.maths.losses import centred, clipped_surrogate, masked_mean
+from a3c.maths.losses import centred, clipped_surrogate, masked_mean, quantile_huber
 
 
 def test_masked_mean_ignores_even_nan_outside_the_mask():
@@ -38,3 +38,15 @@ def test_clipping_only_ever_removes_the_incentive(ratio, advantage, objective, p
     result.backward()
     assert result.item() == pytest.approx(objective)
     assert (log_ratio.grad != 0) == pulls
+
+
+@given(st.integers(1, 5), st.integers(1, 5), st.integers(0, 2**32))
+def test_the_quantile_huber_loss_against_a_literal_loop(count, samples, seed):
+    torch.manual_seed(seed)
+    values, fractions, targets = 2 * torch.randn(count), torch.rand(count), 2 * torch.randn(samples)
+    terms = [
+        abs(tau - (d < 0).float()) * (d * d / 2 if abs(d) < 1 else abs(d) - 0.5)
+        for value, tau in zip(values, fractions, strict=True)
+        for d in targets - value
+    ]
+    torch.testing.assert_close(quantile_huber(values, fractions, targets), sum(terms) / len(terms))

@@ -80,7 +80,15 @@ class Faulty(gym.Env):
         return seen, reward, self.time >= 5, False, {}
 
 
+class FaultyChoice(Faulty):
+    action_space = gym.spaces.Discrete(2)
+
+    def step(self, action):
+        return super().step([action])
+
+
 gym.register("Faulty-v0", Faulty)
+gym.register("FaultyChoice-v0", FaultyChoice)
 
 
 class Run:

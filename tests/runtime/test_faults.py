@@ -11,13 +11,14 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from a3c.runs.model_file import read_model
 from a3c.runtime.machine import with_worker_counts
 from a3c.settings import Settings
 from tests.runtime.faulty import Run
-from tests.support import MAIN, command, metrics, quick, wait_for
+from tests.support import MAIN, VALUE_METHODS, command, metrics, quick, wait_for
 
 
 @pytest.fixture
@@ -118,6 +119,26 @@ def test_children_leave_with_a_killed_main_process_and_the_run_resumes(start, du
     again = start(resume=True)
     again.progress()
     assert again.stop()["steps"] > steps and metrics()
+
+
+@pytest.mark.parametrize("algo", VALUE_METHODS)
+def test_a_value_method_outlasts_bad_numbers_a_killed_worker_and_a_killed_run(start, algo):
+    env = "Faulty-v0" if algo == "ddpg" else "FaultyChoice-v0"
+    replay = "--warm-up 50 --replay-size 300 --batch-size 32 --prioritized" * (algo != "nstep-q")
+    run = start("--algo", algo, "--env", f"tests.runtime.faulty:{env}", *replay.split())
+    run.progress()
+    for fault in ("nan", "huge"):
+        Path(f"{fault}.worker-0.once").touch()
+    wait_for(lambda: metrics(source="worker-0")[-1]["dropped_steps"])
+    run.child("worker-0").kill()
+    run.said("worker-0 was killed by SIGKILL; restarting")
+    run.progress()
+    run.process.kill()
+    run.ends(-signal.SIGKILL)
+    before = read_model(Path("run/last.safetensors")).record
+    after = quick(None, resume="run", trust=True, total_steps=before["steps"] + 40)
+    assert after.updates > before["updates"] > 0 and not after.skipped_updates
+    assert all(np.abs(np.load(path)).max() < 1e9 for path in Path("run/replay").glob("*"))
 
 
 def test_a_second_run_in_the_folder_is_refused(start):

@@ -4,8 +4,8 @@ import torch
 import a3c
 from a3c.runtime import machine
 from a3c.settings import Settings
-from tests.api.test_spaces import trains_saves_loads_and_acts
-from tests.support import parts, quick, weights
+from tests.api.test_spaces import Q_OPTIONS, TD3, trains_saves_loads_and_acts, value_method_on
+from tests.support import VALUE_METHODS, parts, quick, weights
 
 MIRROR = "a3c/Mirror-v0"
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -39,6 +39,12 @@ def test_a_gpu_worker_makes_the_same_first_update_to_the_statistics():
 def test_every_part_of_a_network_runs_on_the_gpu(policy):
     options = {"policy": policy, "stack_frames": 2, "separate_critic": True, "algo": "ppo"}
     trains_saves_loads_and_acts("nested", "dict", "info", gpu_ids=0, **options)
+
+
+@needs_gpu
+@pytest.mark.parametrize("algo", VALUE_METHODS)
+def test_every_value_method_runs_on_the_gpu(algo):
+    value_method_on("nested", algo, gpu_ids=0, **(TD3 if algo == "ddpg" else Q_OPTIONS))
 
 
 @needs_gpu

@@ -13,7 +13,7 @@ from a3c.settings.config_file import MAX_BYTES, config_text, read_config
 from a3c.settings.fields import names
 from a3c.settings.groups import GROUPS, Invocation
 from a3c.settings.methods import METHODS
-from a3c.settings.resolve import DEFAULT_TOTAL_STEPS, gather, resolve
+from a3c.settings.resolve import gather, resolve
 
 
 def settings(**options):
@@ -28,7 +28,7 @@ def test_names_are_unique_across_the_groups():
 
 def test_a_flag_beats_the_config_which_beats_the_preset_which_beats_the_default():
     Path("c.toml").write_text("lr = 0.3\nnum-steps = 7\n")
-    tuned = preset("BipedalWalker-v3", ["a3c"])
+    tuned = preset("BipedalWalker-v3", METHODS["a3c"].preset_tables)
     result = settings(env="BipedalWalker-v3", config="c.toml", lr="0.5")
     assert (result.optimizer.lr, result.method.num_steps) == (0.5, 7)
     assert result.method.caution == tuned["caution"] != settings().method.caution
@@ -36,7 +36,7 @@ def test_a_flag_beats_the_config_which_beats_the_preset_which_beats_the_default(
 
 
 def test_a_budget_is_replaced_whole():
-    assert settings().run.total_steps == DEFAULT_TOTAL_STEPS
+    assert settings().run.total_steps == METHODS["a3c"].usual_steps
     run = settings(env="BipedalWalker-v3", max_time="2h").run
     assert (run.total_steps, run.max_time) == (None, 7200)
 
@@ -75,6 +75,11 @@ def test_values_as_people_type_them(name, typed, value):
         ({"workers": 0}, "--workers"),
         ({"algo": "pop"}, "one of a3c"),
         ({"epochs": 2}, "--epochs does not apply to --algo a3c; it is for ppo"),
+        ({"double": False}, "--double does not apply to --algo a3c; it is for nstep-q, dqn"),
+        ({"algo": "dqn", "lstm": True}, "--lstm does not apply to --algo dqn; it is for a3c"),
+        ({"algo": "ddpg", "policy": "beta"}, "--policy does not apply"),
+        ({"algo": "nstep-q", "prioritized": True}, "it is for dqn, bootstrapped-dqn, iqn"),
+        ({"algo": "dqn", "final_beta": 0.5}, "need --prioritized"),
         ({"entorpy": 0}, "did you mean entropy"),
         ({"tau": 0.1, "gae_lambda": 0.2}, "set twice"),
         ({"amsgrad": True, "optimizer": "rmsprop"}, "--amsgrad needs"),
@@ -93,7 +98,7 @@ def test_every_preset_is_valid_for_every_method():
     for pattern in (p for file in files for p in tomllib.loads(file.read_text())["envs"]):
         for algo, method in METHODS.items():
             tuned = preset(pattern, method.preset_tables)
-            assert tuned
+            assert tuned or method.has_target
             settings(algo=algo, **tuned)  # as flags, a misspelt or foreign key is refused
 
 

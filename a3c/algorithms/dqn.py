@@ -1,0 +1,101 @@
+"""Deep Q-learning (Mnih et al., Nature 518, 2015), alone or as a bootstrapped ensemble.
+
+Double Q-learning is van Hasselt et al.'s (arXiv 1509.06461), and the ensemble Osband et al.'s
+(arXiv 1602.04621): each member bootstraps from its own target, on its own share of the transitions.
+Unlike in the papers, every Hogwild worker both plays and replays.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import huber_loss
+
+from a3c.algorithms.replaying import Lesson, ReplayLearner, Transitions, replay_layout
+from a3c.blueprint import Blueprint
+from a3c.contracts import Learner, Seat
+from a3c.networks.agent import Agent, Tensors
+from a3c.networks.encoders import Inputs
+from a3c.networks.q_agent import QAgent
+from a3c.runs.array_files import Layout
+from a3c.settings.methods.value import QSettings
+
+
+class QObjective:
+    """Values are [K, N, Q] here, for K members and Q quantiles."""
+
+    def __init__(self, agent: Agent, blueprint: Blueprint, seat: Seat) -> None:
+        settings = blueprint.settings.method
+        assert isinstance(agent, QAgent) and isinstance(settings, QSettings)
+        self.agent, self.settings, self.seat = agent, settings, seat
+        self.target = seat.target(agent).network
+        self.device = agent.return_statistics.mean.device
+        size = blueprint.settings.machine.envs_per_worker
+        places = torch.linspace(0, 1, seat.workers * size).view(-1, size)[seat.rank].to(self.device)
+        self._last_epsilons = (settings.epsilons[1] * settings.epsilon_spread**places).clamp(max=1)
+
+    def explore(self, warming_up: bool) -> None:
+        left = max(1 - self.seat.steps() / self.settings.exploration_steps, 0)
+        epsilons = self._last_epsilons * (1 - left) + self.settings.epsilons[0] * left
+        self.agent.epsilon = torch.ones_like(epsilons) if warming_up else epsilons
+
+    def __call__(self, batch: Transitions) -> Lesson:
+        targets = batch.returns[:, None] + batch.discounts[:, None] * self.bootstrap(batch.later)
+        return self.lesson(batch.percepts, batch.actions, targets, batch.weights)
+
+    @torch.no_grad()
+    def bootstrap(self, percepts: Tensors) -> Tensor:
+        """The target network's value of the best legal action."""
+        inputs, judge = self.agent.prepare(percepts), self.target
+        if self.settings.double:
+            judge = self.agent.network
+        with self.agent.learning_precision():
+            best = judge.scores(inputs, percepts.get("mask"), noise=True).argmax(2)
+            values = self.target(inputs, self.fractions(best.shape[1]), noise=True)
+        return _chosen(values, best)
+
+    def lesson(
+        self,
+        percepts: Tensors,  # [N, ...]
+        actions: Tensor,  # [N, 1]
+        targets: Tensor,  # [K, N, Q]
+        weights: Tensor,  # [K, N]
+    ) -> Lesson:
+        fractions = self.fractions(len(actions))
+        with self.agent.learning_precision():
+            values = self.agent.network(self.agent.prepare(percepts), fractions, noise=True)
+        values = _chosen(values, actions.T)
+        loss = (self.losses(values, fractions, targets) * weights).mean()
+        values, epsilon = values.detach(), torch.as_tensor(self.agent.epsilon)
+        figures = {"value_loss": loss.detach(), "value": values, "epsilon": epsilon}
+        return Lesson(loss, (targets - values).mean(2), figures)
+
+    def fractions(self, rows: int) -> Tensor | None:
+        """The quantiles to ask a network for, [rows, Q], if it has any."""
+        return None
+
+    def losses(self, values: Tensor, fractions: Tensor | None, targets: Tensor) -> Tensor:  # [K, N]
+        return huber_loss(values, targets, reduction="none").squeeze(2)
+
+
+def _chosen(values: Tensor, actions: Tensor) -> Tensor:  # [K, N, Q, A], [K or 1, N] -> [K, N, Q]
+    return values.gather(3, actions[..., None, None].expand(*values.shape[:3], 1)).squeeze(3)
+
+
+@dataclass(frozen=True)
+class DQN:
+    blueprint: Blueprint
+    agent_type: ClassVar[type[QAgent]] = QAgent
+    objective_type: ClassVar[type[QObjective]] = QObjective
+
+    def agent(self) -> QAgent:
+        settings, spaces = self.blueprint.settings, self.blueprint.spaces
+        assert isinstance(settings.method, QSettings)
+        return self.agent_type(settings.network, Inputs.of(self.blueprint), spaces, settings.method)
+
+    def layout(self) -> Layout:
+        return replay_layout(self.blueprint)
+
+    def learner(self, agent: Agent, seat: Seat) -> Learner:
+        return ReplayLearner(self.objective_type(agent, self.blueprint, seat), self.blueprint, seat)

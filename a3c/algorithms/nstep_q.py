@@ -1,0 +1,49 @@
+"""Asynchronous n-step Q-learning (Mnih et al., arXiv 1602.01783).
+
+There is no replay. Each step's target sums the rewards to the rollout's end, and the environments
+explore at different rates. Unlike the paper's, those rates are fixed and evenly spread in ratio.
+"""
+
+from torch import Tensor
+
+from a3c.algorithms.dqn import DQN, QObjective
+from a3c.algorithms.rewards import RewardShaper
+from a3c.blueprint import Blueprint
+from a3c.contracts import Seat, Update
+from a3c.experience.rollout import Rollout
+from a3c.maths.returns import generalized_advantages
+from a3c.networks.agent import Agent
+from a3c.runs.array_files import Layout
+
+
+class NStepQLearner:
+    def __init__(self, agent: Agent, blueprint: Blueprint, seat: Seat) -> None:
+        self.objective, self.seat = QObjective(agent, blueprint, seat), seat
+        self.shaped = RewardShaper(blueprint.settings, self.objective.agent.return_statistics)
+        self.objective.explore(warming_up=False)
+
+    def learn(self, rollout: Rollout, update: Update) -> dict[str, Tensor]:
+        objective, settings = self.objective, self.objective.settings
+        objective.agent.observe(rollout.percepts, rollout.valid)
+        arrays = self.shaped(rollout), self.shaped.terminated(rollout), rollout.valid
+        rewards, terminated, valid = map(rollout.tensor, arrays)
+        rows = {name: tensor.flatten(0, 1) for name, tensor in rollout.percepts.items()}
+        values = objective.bootstrap(rows).view(-1, valid.shape[1])
+        # With a lambda of 1, only the value at the end of each stretch is left in the sum.
+        gains = generalized_advantages(rewards, values, terminated, valid, self.shaped.discount, 1)
+        targets = (gains + values[:-1]).view(1, -1, 1)
+        acted = {name: tensor[: valid.numel()] for name, tensor in rows.items()}
+        actions = rollout.samples["discrete"].flatten(0, 1)
+        loss, _, figures = objective.lesson(acted, actions, targets, valid.view(1, -1))
+        update(loss)
+        self.seat.move_target(settings.target_every, settings.target_rate)
+        objective.explore(warming_up=False)
+        return figures
+
+
+class NStepQ(DQN):
+    def layout(self) -> Layout:
+        return {}
+
+    def learner(self, agent: Agent, seat: Seat) -> NStepQLearner:
+        return NStepQLearner(agent, self.blueprint, seat)

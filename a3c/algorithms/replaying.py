@@ -1,0 +1,141 @@
+"""Learning from a replay, for any objective."""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from a3c.algorithms.rewards import RewardShaper
+from a3c.blueprint import Blueprint
+from a3c.contracts import Seat, Update
+from a3c.errors import UsageError
+from a3c.experience.replay import Format, Replay
+from a3c.experience.rollout import Rollout
+from a3c.experience.samplers import Prioritized, Uniform
+from a3c.networks.agent import Tensors
+from a3c.networks.encoders import Inputs
+from a3c.networks.perceiver import Perceiver
+from a3c.runs.array_files import Layout
+from a3c.settings.methods.value import EnsembleSettings, ReplaySettings
+
+
+class Transitions(NamedTuple):
+    """N of them. The target of each is `returns + discounts * value(later)`."""
+
+    percepts: Tensors  # [N, ...]
+    actions: Tensor  # [N, width]
+    returns: Tensor  # [N]
+    discounts: Tensor  # [N]
+    later: Tensors  # [N, ...]
+    weights: Tensor  # [K, N]: in each member's loss
+
+
+class Lesson(NamedTuple):
+    loss: Tensor
+    errors: Tensor  # [K, N], without gradients
+    figures: dict[str, Tensor]
+
+
+class Objective(Protocol):
+    @property
+    def agent(self) -> Perceiver: ...
+
+    def explore(self, warming_up: bool) -> None:
+        """Set how the agent will explore in the next rollout."""
+
+    def __call__(self, batch: Transitions) -> Lesson: ...
+
+
+def replay_format(blueprint: Blueprint) -> Format:
+    method = blueprint.settings.method
+    members = method.members if isinstance(method, EnsembleSettings) else 1
+    return Format(Inputs.of(blueprint), blueprint.spaces, members)
+
+
+def replay_layout(blueprint: Blueprint) -> Layout:
+    settings, form = blueprint.settings, replay_format(blueprint)
+    assert isinstance(settings.method, ReplaySettings)
+    workers = (settings.machine.workers or 1) + (settings.choice.workers2 or 0)
+    rollout = (settings.method.num_steps + 1) * settings.machine.envs_per_worker * form.depth
+    if settings.method.replay_size < (least := 2 * workers * rollout):
+        raise UsageError(f"--replay-size should hold two rollouts of each worker: {least:,}")
+    return form.layout(settings.method.replay_size)
+
+
+class ReplayLearner:
+    """Each worker replays what it has played itself, from its own part of the one replay.
+
+    Rewards are stored in the task's units and scaled as they are drawn, so that old and new ones
+    agree.
+    """
+
+    def __init__(self, objective: Objective, blueprint: Blueprint, seat: Seat) -> None:
+        settings = blueprint.settings.method
+        assert isinstance(settings, ReplaySettings)
+        self.objective, self.settings, self.seat = objective, settings, seat
+        self.shaped = RewardShaper(blueprint.settings, objective.agent.return_statistics)
+        own = slice(*(settings.replay_size * (seat.rank + n) // seat.workers for n in (0, 1)))
+        self.replay = Replay(seat.arrays, replay_format(blueprint), own)
+        self.random = np.random.default_rng(torch.initial_seed())
+        priorities = seat.arrays["priority"][own]
+        self.sampler = (
+            Prioritized(priorities, self.random, settings.priority_alpha)
+            if settings.prioritized
+            else Uniform(priorities, self.random)
+        )
+        wrapped = self.replay.written > len(priorities)
+        self._played = self.replay.written if wrapped else np.count_nonzero(priorities)
+        self._owed = 0.0  # updates
+        self._figures: dict[str, Tensor] = {}
+        objective.explore(self.warming_up)
+
+    @property
+    def warming_up(self) -> bool:
+        return bool(self._played < self.settings.warm_up / self.seat.workers)
+
+    def learn(self, rollout: Rollout, update: Update) -> dict[str, Tensor]:
+        settings = self.settings
+        self.objective.agent.observe(rollout.percepts, rollout.valid)
+        steps = np.count_nonzero(rollout.valid)
+        if not self.warming_up:
+            self._owed += settings.replay_ratio * steps / settings.batch_size
+        self._played += steps
+        self._remember(rollout)
+        spent = self.seat.progress()
+        beta = settings.initial_beta * (1 - spent) + settings.final_beta * spent
+        for _ in range(updates := math.floor(self._owed)):
+            rows, weights = self.sampler.draw(settings.batch_size, beta)
+            loss, errors, self._figures = self.objective(self._batch(rows, weights, rollout))
+            update(loss)
+            self.seat.move_target(settings.target_every, settings.target_rate)
+            self.sampler.revise(rows, errors.abs().mean(0).cpu().numpy())
+        self._owed -= updates
+        self.objective.explore(self.warming_up)
+        return self._figures
+
+    def _remember(self, rollout: Rollout) -> None:
+        (actions,) = rollout.samples.values()
+        settings = self.settings
+        chance = settings.mask_probability if isinstance(settings, EnsembleSettings) else 1
+        draws = self.random.random((*rollout.valid.shape, self.seat.arrays["members"].shape[1]))
+        steps = {
+            "action": actions.cpu().numpy(),
+            "reward": self.shaped.bounded(rollout),
+            "terminated": self.shaped.terminated(rollout),
+            "members": draws < chance,
+        }
+        percepts = {name: tensor.cpu().numpy() for name, tensor in rollout.percepts.items()}
+        self.sampler.replace(*self.replay.add(percepts, steps, rollout.valid, rollout.start))
+
+    def _batch(self, rows: np.ndarray, weights: np.ndarray, like: Rollout) -> Transitions:
+        found = self.replay.gather(rows, self.settings.n_step, self.shaped.discount)
+        percepts, later = (
+            {name: like.tensor(values) for name, values in arrays.items()}
+            for arrays in (found.percepts, found.later)
+        )
+        returns = found.returns * (self.settings.reward_scale / self.shaped.spread)
+        columns = found.actions, returns, found.discounts, found.members.T * weights
+        actions, scaled, discounts, shares = map(like.tensor, columns)
+        return Transitions(percepts, actions, scaled, discounts, later, shares)

@@ -1,0 +1,60 @@
+"""The agent of the Q-learning methods."""
+
+import torch
+from torch import Tensor
+
+from a3c.networks.agent import Decision, Tensors
+from a3c.networks.encoders import Inputs
+from a3c.networks.memory import Memory
+from a3c.networks.perceiver import Perceiver
+from a3c.networks.q_network import QNetwork, certain, legal
+from a3c.settings.groups import NetworkSettings
+from a3c.settings.methods.value import QSettings
+from a3c.spaces import Spaces
+
+
+class QAgent(Perceiver):
+    """Explores by epsilon, by noisy weights, or by following one member for a whole episode.
+
+    The test policy has none of these. Its members vote, and ties go at random.
+    """
+
+    def __init__(
+        self, settings: NetworkSettings, inputs: Inputs, spaces: Spaces, method: QSettings
+    ) -> None:
+        super().__init__(settings, inputs)
+        (self.actions,) = spaces.actions.sizes
+        self.network = QNetwork(settings, inputs, self.actions, method)
+        self.members = self.network.trained.output.count
+        self.test_epsilon = method.test_epsilon
+        self.epsilon: float | Tensor = method.epsilons[1]  # or [B]; a learner sets it
+
+    def act(self, percept: Tensors, memory: Memory, explore: bool) -> Decision:
+        inputs, mask = self.prepare(percept), percept.get("mask")
+        if explore:
+            scores = self.network.scores(inputs, mask, noise=True)
+            best, report = self._followed(scores, memory).argmax(1), None
+        else:
+            best, report = self.exploit(inputs, mask)
+        epsilon = self.epsilon if explore else self.test_epsilon
+        if isinstance(epsilon, Tensor) or epsilon:
+            draws = torch.rand(len(best), 1 + self.actions, device=best.device)
+            best = torch.where(draws[:, 0] < epsilon, legal(draws[:, 1:], mask).argmax(1), best)
+        action = {"discrete": best[:, None]}
+        return Decision(action, action, None if explore else certain(best, self.actions), report)
+
+    def exploit(self, inputs: Tensors, mask: Tensor | None) -> tuple[Tensor, Tensors | None]:
+        """The test policy's actions, [B], and its report."""
+        choices = self.network.scores(inputs, mask, noise=False).argmax(2)
+        if self.members == 1:
+            return choices[0], None
+        votes = torch.nn.functional.one_hot(choices, self.actions).sum(0).float()
+        return (votes + torch.rand_like(votes) / 2).argmax(1), None
+
+    def _followed(self, scores: Tensor, memory: Memory) -> Tensor:  # [K, B, A] -> [B, A]
+        if self.members == 1:
+            return scores[0]
+        (member,) = memory.read(self, scores[0].long(), ())  # from 1, since 0 is a new episode
+        member = member.where(member > 0, torch.randint_like(member, 1, self.members + 1))
+        memory.slots[self] = (member,)
+        return scores[member - 1, torch.arange(len(member), device=member.device)]

@@ -1,0 +1,104 @@
+"""Action values, for K members and at Q quantiles. Plain DQN has one of each."""
+
+import torch
+from torch import Tensor, nn
+
+from a3c.networks.agent import Tensors
+from a3c.networks.distributions import ILLEGAL
+from a3c.networks.encoders import Inputs, build_encoder
+from a3c.networks.layers import dense_layers
+from a3c.networks.members import Members
+from a3c.settings.groups import NetworkSettings
+from a3c.settings.methods.value import EnsembleSettings, IQNSettings, QSettings
+
+COSINES = 32
+POLICY_QUANTILES = 16
+
+
+def midpoints(count: int) -> Tensor:  # [1, count]
+    """Evenly spread over (0, 1). They stand in for random fractions where a choice is made."""
+    return ((torch.arange(count) + 0.5) / count)[None]
+
+
+class QuantileEmbedding(nn.Linear):
+    """relu(W cos(pi i tau) + b), as in IQN (Dabney et al., arXiv 1806.06923)."""
+
+    frequencies: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__(COSINES, width)
+        nn.init.ones_(self.bias)  # so that it starts as a plain Q-network, with little spread
+        self.register_buffer("frequencies", torch.arange(COSINES) * torch.pi, persistent=False)
+
+    def forward(self, input: Tensor) -> Tensor:  # [N or 1, Q] -> [N or 1, Q, width]
+        return super().forward((input[..., None] * self.frequencies).cos()).relu_()
+
+
+class Estimator(nn.Module):
+    """An encoder that the members share, and two layers for each."""
+
+    def __init__(
+        self, settings: NetworkSettings, inputs: Inputs, actions: int, method: QSettings
+    ) -> None:
+        super().__init__()
+        width = settings.hidden_size or (256 if inputs.codec.images else 64)
+        count = method.members if isinstance(method, EnsembleSettings) else 1
+        self.encoder, features = build_encoder(settings, inputs, width)
+        self.extra = dense_layers(settings.extra_layers, features, settings.activation)
+        self.embedding = QuantileEmbedding(features) if isinstance(method, IQNSettings) else None
+        self.hidden = Members(count, features, width, settings.activation, method.noisy)
+        self.output = Members(count, width, actions + method.dueling, None, method.noisy)
+        self.dueling = method.dueling
+
+    def forward(self, inputs: Tensors, fractions: Tensor | None, noise: bool) -> Tensor:
+        features = self.extra(self.encoder(inputs))
+        rows = len(features)
+        if self.embedding is not None:
+            features = (features[:, None] * self.embedding(fractions)).flatten(0, 1)
+        values = self.output(self.hidden(features[None], noise), noise)
+        if self.dueling:  # Wang et al., arXiv 1511.06581
+            state, advantages = values[..., :1], values[..., 1:]
+            values = advantages + (state - advantages.mean(-1, keepdim=True))
+        return values.unflatten(1, (rows, -1))
+
+
+class QNetwork(nn.Module):
+    """An estimator, plus a frozen random one as its prior (Osband et al., arXiv 1806.03335)."""
+
+    risk: Tensor | None  # [1, Q]: the fractions whose mean the policy maximises
+
+    def __init__(
+        self, settings: NetworkSettings, inputs: Inputs, actions: int, method: QSettings
+    ) -> None:
+        super().__init__()
+        self.trained = Estimator(settings, inputs, actions, method)
+        self.trained.output.weight.detach().mul_(0.1)  # a max over random values is a bias
+        self.prior_scale = method.prior_scale if isinstance(method, EnsembleSettings) else 0.0
+        if self.prior_scale:
+            self.prior = Estimator(settings, inputs, actions, method).requires_grad_(False)
+        risky = isinstance(method, IQNSettings) and method.cvar
+        risk = midpoints(POLICY_QUANTILES) * risky if risky else None
+        self.register_buffer("risk", risk, persistent=False)
+
+    def forward(self, inputs: Tensors, fractions: Tensor | None, noise: bool) -> Tensor:
+        """[K, N, Q, actions], from inputs [N, ...] and, for quantiles, fractions [N or 1, Q]."""
+        values = self.trained(inputs, fractions, noise)
+        if self.prior_scale:
+            values = values.add(self.prior(inputs, fractions, False), alpha=self.prior_scale)
+        return values
+
+    def scores(self, inputs: Tensors, mask: Tensor | None, noise: bool) -> Tensor:
+        """What each member maximises, [K, N, actions]. Illegal actions come last."""
+        values = self(inputs, self.risk, noise)
+        return legal(values.squeeze(2) if self.risk is None else values.mean(2), mask)
+
+
+def legal(scores: Tensor, mask: Tensor | None) -> Tensor:  # [..., N, actions] and [N, actions]
+    return scores if mask is None else scores.where(mask, -torch.inf)
+
+
+def certain(actions: Tensor, count: int) -> Tensor:  # [N] -> [N, count]
+    """The logits of a policy that is sure to take these actions."""
+    return torch.full((len(actions), count), ILLEGAL, device=actions.device).scatter_(
+        1, actions[:, None], 0.0
+    )

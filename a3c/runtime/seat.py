@@ -1,0 +1,48 @@
+"""What a learner may know of the run, and share with other workers' learners."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from torch import Tensor
+
+from a3c.contracts import A
+from a3c.runs.array_files import open_arrays
+from a3c.runtime.board import Board, Count
+from a3c.runtime.job import Job
+from a3c.runtime.store import Replica
+
+
+class WorkerSeat:
+    def __init__(self, job: Job, replica: Replica, board: Board, rank: int) -> None:
+        self.job, self.replica, self.board = job, replica, board
+        self.rank, self.workers = rank, len(job.posts)
+        self.arrays: Mapping[str, np.ndarray] = open_arrays(
+            job.folder.replay, job.algorithm.layout()
+        )
+        self._moved_at = replica.store.target_moved_at.numpy()
+        self._pulled_at = -1
+
+    def steps(self) -> int:
+        return self.board.total(Count.STEPS)
+
+    def progress(self) -> float:
+        return min(self.job.progress(self.steps()), 1.0)
+
+    def target(self, agent: A) -> A:
+        self._private = self._shared.to(self.replica.weights.device, copy=True)
+        return self.replica.twin(agent, self._private)
+
+    def move_target(self, every: int, rate: float) -> None:
+        """Counted in whole periods, so that no move is missed when others step over its moment."""
+        updates = self.board.total(Count.UPDATES)
+        if (due := updates // every - int(self._moved_at[0]) // every) > 0:
+            self._shared.lerp_(self.replica.store.weights, 1 - (1 - rate) ** due)
+            self._moved_at[0] = updates
+        if (moved_at := self._moved_at[0]) != self._pulled_at:
+            self._private.copy_(self._shared)
+            self._pulled_at = moved_at
+
+    @property
+    def _shared(self) -> Tensor:
+        assert self.replica.store.target is not None, "this method's settings need has_target"
+        return self.replica.store.target

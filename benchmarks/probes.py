@@ -1,0 +1,181 @@
+"""Each idea of the value-based methods on a task that needs it, beside a run without it.
+
+The runs are in one process and so repeatable. The tests run them on a seed of their own.
+"""
+
+import itertools
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import tyro
+
+import a3c
+from benchmarks.harness import header, row
+
+Options = dict[str, Any]
+PLAIN = {"debug": True, "quiet": True, "eval_every": "1d", "eval_episodes": 1, "target_return": 1e9}
+EXACT = {"normalize_rewards": False, "lr_schedule": "constant", "final_epsilon": 1}
+
+
+@contextmanager
+def trained(options: Options) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        a3c.train(**PLAIN | options, run_dir=folder)
+        yield folder
+
+
+def action_values(model: str | Path) -> np.ndarray:  # [places, actions]
+    agent = a3c.load(model).agent
+    with torch.no_grad():
+        return agent.network.scores({"vector": torch.eye(agent.inputs.size)}, None, False)[
+            0
+        ].numpy()
+
+
+def mean_return(options: Options) -> float:
+    with trained(options) as run:
+        return a3c.evaluate(run, 200).mean_return
+
+
+def reach(options: Options) -> float:
+    """The places that half of the final reward has travelled back over, in four target periods."""
+    steps = 4 * options["target_every"] * options["num_steps"] * options["envs_per_worker"]
+    with trained(options | {"total_steps": steps * 30 // 31}) as run:
+        return float((action_values(run)[:-1] > 0.5).sum())
+
+
+def first_value(options: Options) -> float:
+    with trained(options) as run:
+        return float(action_values(run)[0].mean())
+
+
+def updates_to_solve(options: Options) -> float:
+    """After a warm-up of random play, until every right action's value is within 0.1."""
+    truth = options["gamma"] ** np.arange(9, -1, -1)
+    with trained(options | {"total_steps": options["warm_up"]}) as run:
+        for power in itertools.count():
+            steps = options["warm_up"] + round(100 * 1.15**power)
+            updates = a3c.train(resume=run, total_steps=steps, debug=True, quiet=True).updates
+            values = action_values(Path(run, "last.safetensors"))[range(10), [0, 1] * 5]
+            if np.abs(values - truth).max() < 0.1 or updates > 20_000:
+                break
+        return updates
+
+
+def gambles(options: Options) -> float:
+    with trained(options) as run:
+        return float(np.mean(np.array(a3c.evaluate(run, 200).returns) != 1))
+
+
+def strangeness_found(options: Options) -> float:
+    """The AUROC with which an uncertainty tells inputs of 1.5 to 3 from those seen, below 1."""
+    with trained(options) as run:
+        policy, random = a3c.load(run), np.random.default_rng(0)
+
+    def doubt(low: float, high: float) -> float:
+        policy.act(random.uniform(low, high, 2) * random.choice([-1, 1], 2))
+        return policy.report.get("epistemic", policy.report["aleatoric"])
+
+    seen, strange = ([doubt(*ends) for _ in range(200)] for ends in ((0, 1), (1.5, 3)))
+    return float(np.greater.outer(strange, seen).mean())
+
+
+@dataclass(frozen=True)
+class Probe:
+    measure: Callable[[Options], float]
+    options: Options
+    ablation: Options
+    passes: Callable[[float, float], bool]  # given the figures with the idea and without it
+    idea: Options = field(default_factory=dict)  # settings that only the full method takes
+
+    def run(self, seed: int) -> tuple[float, float]:
+        full, less = (self.options | more | {"seed": seed} for more in (self.idea, self.ablation))
+        return self.measure(full), self.measure(less)
+
+
+RECALL = {"env": "a3c/Recall-v0", "env_kwargs": {"delay": 4}, "algo": "dqn", "total_steps": 4000}
+RECALL |= {"stack_frames": 6}
+GAMBLE = {"env": "a3c/Gamble-v0", "total_steps": 8000, "final_epsilon": 1, "lr": 5e-3}
+PROBES = {
+    "n-step": Probe(
+        reach,
+        {"env": "a3c/Chain-v0", "algo": "nstep-q", "gamma": 1, "target_every": 310, **EXACT}
+        | {"num_steps": 5, "envs_per_worker": 1, "lr": 1e-3, "whiten": False},
+        {"num_steps": 1},
+        lambda full, less: full >= 2 * less > 0,
+    ),
+    "double": Probe(
+        first_value,
+        {"env": "a3c/NoisyActions-v0", "algo": "dqn", "total_steps": 40_000, **EXACT}
+        | {"n_step": 1, "batch_size": 16, "replay_ratio": 1, "lr": 1e-2, "average_span": 0.5}
+        | {"target_every": 200, "whiten": False},
+        {"double": False},
+        lambda full, less: abs(full) < less / 2,
+    ),
+    "history": Probe(
+        mean_return, RECALL, {"stack_frames": 1}, lambda full, less: full >= 0.95 and less <= 0.6
+    ),
+    "history-too-short": Probe(
+        mean_return,
+        RECALL,
+        {"env_kwargs": {"delay": 8}},
+        lambda full, less: full >= 0.95 and less <= 0.6,
+    ),
+    "repetition": Probe(
+        mean_return,
+        {"env": "a3c/Corridor-v0", "algo": "dqn", "total_steps": 10_000, "action_repeat": 5},
+        {"action_repeat": 1},
+        lambda full, less: full >= 0.9 and less <= 0.1,
+    ),
+    "prioritized": Probe(
+        updates_to_solve,
+        {"env": "a3c/BlindCliffwalk-v0", "algo": "dqn", "warm_up": 6000, "gamma": 0.9, **EXACT}
+        | {"n_step": 1, "batch_size": 32, "replay_ratio": 64, "target_every": 10, "num_steps": 2},
+        {"prioritized": False},
+        lambda full, less: full <= less / 3,
+        idea={"prioritized": True, "final_beta": 0.4},
+    ),
+    "bootstrapped": Probe(
+        mean_return,
+        {"env": "a3c/DeepSea-v0", "total_steps": 40_000},
+        {"algo": "dqn"},
+        lambda full, less: full >= 0.9 > less,
+        idea={"algo": "bootstrapped-dqn"},
+    ),
+    "cvar": Probe(
+        gambles,
+        GAMBLE | {"algo": "iqn", "cvar": 0.25},
+        {"cvar": 1},
+        lambda full, less: full <= 0.05 and less >= 0.95,
+    ),
+    "epistemic": Probe(
+        strangeness_found,
+        GAMBLE | {"algo": "eqn"},
+        {"algo": "iqn"},
+        lambda full, less: full >= 0.9 > less,
+    ),
+    "ddpg": Probe(
+        mean_return,
+        {"env": "Pendulum-v1", "algo": "ddpg", "total_steps": 20_000},
+        {"lr": 1e-30, "critic_lr": 3e-3},
+        lambda full, less: full >= -200 and less < -900,
+    ),
+}
+
+
+def main(names: tuple[str, ...] = tuple(PROBES), seeds: tuple[int, ...] = (1, 2, 3)) -> None:
+    header("Probe", *(f"Seed {seed}: with / without" for seed in seeds), "Passes")
+    for name in names:
+        figures = [PROBES[name].run(seed) for seed in seeds]
+        passed = sum(PROBES[name].passes(*pair) for pair in figures)
+        row(name, *(f"{a:.4g} / {b:.4g}" for a, b in figures), f"{passed} of {len(seeds)}")
+
+
+if __name__ == "__main__":
+    tyro.cli(main, description=__doc__)

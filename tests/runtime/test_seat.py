@@ -1,0 +1,99 @@
+"""The shared target, and the replay as part of a run."""
+
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+import a3c
+from a3c.runs.folder import RunFolder
+from a3c.runs.model_file import read_model
+from a3c.runtime.board import Board, Count
+from a3c.runtime.seat import WorkerSeat
+from a3c.runtime.store import Replica, Store
+from tests.support import parts, quick, same, weights
+
+
+@pytest.mark.parametrize(("rate", "expected"), [(1, [0, 8, 8, 8]), (0.5, [0, 4, 4, 7])])
+def test_the_target_moves_once_a_period_for_all_workers_even_if_its_moment_is_missed(
+    rate, expected
+):
+    algorithm = parts("CartPole-v1", algo="nstep-q")[1]
+    store = Store(algorithm.agent(), algorithm.blueprint.settings.optimizer, 2, has_target=True)
+    job = SimpleNamespace(algorithm=algorithm, posts=(0, 1), folder=RunFolder(Path()))
+    board = Board(2, {})
+    seats = [WorkerSeat(job, Replica(algorithm.agent(), store), board, rank) for rank in (0, 1)]
+    twins = [seat.target(seat.replica.agent) for seat in seats]
+    store.weights += 8
+    for updates, bias in zip((9, 11, 19, 33), expected, strict=True):
+        board.rows[0, Count.UPDATES] = updates
+        for seat, twin in zip(seats, twins, strict=True):
+            seat.replica.pull()
+            seat.move_target(10, rate)
+            assert twin.network.trained.output.bias.tolist() == [bias, bias]
+
+
+def test_a_resumed_run_has_its_target_and_replay_and_needs_no_new_warm_up():
+    first = quick(algo="dqn", warm_up=1000, total_steps=1500, target_every=10**6)
+    target = read_model(Path("run/last.safetensors")).training["target"]
+    shutil.copytree("run", "forgetful", ignore=shutil.ignore_patterns("replay"))
+    for folder, changes in (("run", {}), ("run", {"workers": 2, "envs_per_worker": 3})):
+        steps = first.steps + 150
+        again = quick(None, resume=folder, total_steps=steps, **changes)
+        assert again.updates > first.updates > 0
+        first = again
+    assert torch.equal(read_model(Path("run/last.safetensors")).training["target"], target)
+    before = read_model(Path("forgetful/last.safetensors")).record["updates"]
+    assert quick(None, resume="forgetful", run_dir=None, total_steps=2000).updates == before
+
+
+@pytest.mark.parametrize("damage", [lambda d: b"", lambda d: d[:-9], lambda d: d[5:]])
+def test_a_damaged_replay_is_refused_with_the_remedy(damage):
+    quick(algo="dqn")
+    file = Path("run/replay/reward.npy")
+    file.write_bytes(damaged := damage(file.read_bytes()))
+    with pytest.raises(a3c.UsageError, match=r"reward\.npy is damaged.*delete run/replay"):
+        quick(None, resume="run", total_steps=2000)
+    assert file.read_bytes() == damaged
+
+
+@pytest.mark.parametrize(
+    ("size", "message"), [(2e9, "memory.*--replay-size"), (20, "two rollouts")]
+)
+def test_a_replay_that_is_too_large_or_small_is_refused_before_anything_is_made(size, message):
+    with pytest.raises(a3c.UsageError, match=message):
+        quick(algo="dqn", replay_size=size, stack_frames=1000)
+    assert not Path("run").exists()
+
+
+def test_a_stacking_task_has_each_frame_stored_once():
+    pytest.importorskip("ale_py")
+    result = quick(
+        "ALE/Pong-v5",
+        algo="dqn",
+        backend="auto",
+        replay_size=2000,
+        total_steps=320,
+        eval_episodes=1,
+        envs_per_worker=2,
+    )
+    frames = np.load("run/replay/image0.npy")
+    assert (frames.shape[1:], frames.dtype) == ((84, 84, 1), np.uint8)
+    assert np.count_nonzero(np.load("run/replay/serial.npy")) == result.steps + 2 * 4
+
+
+def test_a_warm_start_takes_the_method_and_its_network_and_a_resume_keeps_them():
+    quick(algo="eqn", members=2, dueling=True, run_dir="first")
+    assert quick(None, load="first", total_steps=1).algo == "eqn"
+    learned = [
+        {k: v for k, v in weights(f"{run}/last.safetensors").items() if "network" in k}
+        for run in ("first", "run")
+    ]
+    assert same(*learned)
+    with pytest.raises(a3c.UsageError, match=r"--prior-scale 1\.0 does not match"):
+        quick(None, resume="run", prior_scale=1)
+    with pytest.raises(a3c.UsageError, match="saved eqn model does not match"):
+        quick(None, load="first", algo="ppo", run_dir="other")
