@@ -12,15 +12,22 @@ from benchmarks.race import RACES, RESULTS
 COLOURS = {
     "ppo": "tab:blue",
     "a3c": "tab:green",
+    "dqn": "tab:cyan",
+    "ddpg": "tab:olive",
     "sb3": "tab:red",
+    "sb3-dqn": "tab:pink",
+    "sb3-ddpg": "tab:brown",
     "sb3-lstm": "tab:orange",
     "sample-factory": "tab:purple",
 }
 COLUMNS = 4
+LEFT_OUT = ("value", "noisy")  # CartPole yet again
 
 
 def main(picture: Path, /) -> None:
-    panels = [(name, env) for name, race in RACES.items() for env in race.targets]
+    panels = [
+        (name, env) for name, race in RACES.items() if name not in LEFT_OUT for env in race.targets
+    ]
     panels = [(name, env) for name, env in panels if (RESULTS / name / env).is_dir()]
     rows = math.ceil(len(panels) / COLUMNS)
     figure, lines = Figure((3.2 * COLUMNS, 2.5 * rows + 0.4), layout="constrained"), {}

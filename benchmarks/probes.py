@@ -138,8 +138,8 @@ PROBES = {
         {"env": "a3c/BlindCliffwalk-v0", "algo": "dqn", "warm_up": 6000, "gamma": 0.9, **EXACT}
         | {"n_step": 1, "batch_size": 32, "replay_ratio": 64, "target_every": 10, "num_steps": 2},
         {"prioritized": False},
-        lambda full, less: full <= less / 3,
-        idea={"prioritized": True, "final_beta": 0.4},
+        lambda full, less: full <= less / 2,
+        idea={"prioritized": True, "initial_beta": 0, "final_beta": 0},
     ),
     "bootstrapped": Probe(
         mean_return,

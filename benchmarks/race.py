@@ -8,7 +8,7 @@ import shutil
 import statistics
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -85,13 +85,21 @@ def ours(race: Race, env: str, algo: str, seed: int, keep: Path) -> dict[str, An
         }
 
 
-def results(name: str, env: str, system: str, seeds: tuple[int, ...], limit: float) -> Iterator:
-    race = RACES[name]
-    for seed in seeds:
+def results(name: str, race: Race, env: str, system: str) -> Iterator:
+    for seed in race.seeds:
         path = RESULTS / name / env / system / f"{seed}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         if system in PEERS:
-            flags = "--env", env, "--seed", seed, "--target", race.targets[env], "--limit", limit
+            flags = (
+                "--env",
+                env,
+                "--seed",
+                seed,
+                "--target",
+                race.targets[env],
+                "--limit",
+                race.limit,
+            )
             result = json_of([*PEERS[system], *flags])
         else:
             result = ours(race, env, system, seed, path.with_suffix(".safetensors"))
@@ -114,18 +122,23 @@ def main(
     envs: tuple[str, ...] = (),
     seeds: tuple[int, ...] = (),
     limit: float | None = None,
+    max_time: str | None = None,
 ) -> None:
-    """Without flags, a race has all its tasks and seeds, for its methods and its peers."""
+    """Without flags, a race has all its tasks and seeds, for its methods and its peers.
+
+    `limit` is the seconds that a peer gets, and `max_time` replaces our preset's budget.
+    """
     race = RACES[name]
-    seeds = seeds or race.seeds
+    flags = race.flags + (("--max-time", max_time) if max_time else ())
+    race = replace(race, seeds=seeds or race.seeds, limit=limit or race.limit, flags=flags)
     medians = {"Median": "seconds", "Of it, start-up": "start_up_seconds"}
     medians["Command ends"] = "command_seconds"
-    header("Task", "System", *(f"Seed {seed}" for seed in seeds), *medians)
+    header("Task", "System", *(f"Seed {seed}" for seed in race.seeds), *medians)
     for env in envs or race.targets:
         for system in systems or (*race.methods, *race.peers):
-            runs = list(results(name, env, system, seeds, limit or race.limit))
+            runs = list(results(name, race, env, system))
             row(env, system, *map(cell, runs), *(median(runs, key) for key in medians.values()))
 
 
 if __name__ == "__main__":
-    tyro.cli(main, description=__doc__)
+    tyro.cli(main)

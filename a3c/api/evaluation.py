@@ -2,9 +2,15 @@
 
 import contextlib
 import dataclasses
+import itertools
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
+
+from gymnasium.envs.registration import EnvSpec
 
 from a3c.api.agents import restore_agent, set_thresholds
 from a3c.api.models import (
@@ -19,13 +25,17 @@ from a3c.api.models import (
 from a3c.errors import RunFailed, UsageError, did_you_mean
 from a3c.experience.backends import choose_backend
 from a3c.experience.choice_record import ChoiceRecord, LabelScores
-from a3c.experience.episodes import Scores, Watcher, play
+from a3c.experience.episodes import WAVE, Scores, Watcher, play
 from a3c.experience.uncertainty_record import Uncertainty, UncertaintyRecord
 from a3c.networks.agent import Agent
 from a3c.networks.choice import ChoiceAgent
 from a3c.networks.quantile_agent import QuantileAgent
+from a3c.runtime.errands import side_by_side
+from a3c.runtime.machine import usable_cores
 from a3c.settings.evaluation import EvalSettings
 from a3c.settings.fields import build, names
+
+LEAST_SHARE_SECONDS = 1.5  # a process takes about one to start
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +80,13 @@ def evaluate(
     backend = choose_backend(task, settings.backend)
 
     def score(name: str, player: Agent, record: Watcher | None = None) -> Evaluation:
-        quota = settings.episodes, settings.seed
-        scores = play(
-            player, task, *quota, backend=backend, explore=settings.stochastic, watcher=record
+        how = partial(
+            play, player, task, backend=backend, explore=settings.stochastic, watcher=record
         )
+        # A watcher, or a user's function, may count on being called in this process.
+        alone = record or not isinstance(task.source, EnvSpec)
+        cores = 1 if alone else settings.workers or usable_cores()
+        scores = _shared_out(how, settings.episodes, settings.seed, cores)
         if scores.faulty_steps:
             raise RunFailed(
                 f"{task.name} gave a NaN, infinite or huge number on {scores.faulty_steps} steps, "
@@ -105,6 +118,17 @@ def evaluate(
         labels=record.label_scores(),
         bases=tuple(bases) if settings.compare_bases else None,
     )
+
+
+def _shared_out(how: Callable[[int, int], Scores], episodes: int, seed: int, cores: int) -> Scores:
+    """Play one wave and, if the rest would take long, give each core its share of their waves."""
+    began = time.monotonic()
+    first, waves = how(min(WAVE, episodes), seed), (episodes - 1) // WAVE
+    seconds = (time.monotonic() - began) * waves
+    hands = max(min(cores, waves, int(seconds / LEAST_SHARE_SECONDS)), 1)
+    cuts = [min(WAVE * (1 + waves * hand // hands), episodes) for hand in range(hands + 1)]
+    errands = [partial(how, end - start, seed + start) for start, end in itertools.pairwise(cuts)]
+    return sum(side_by_side(errands), first)
 
 
 def _opened(name: str | None) -> contextlib.AbstractContextManager[TextIO | None]:

@@ -14,7 +14,7 @@ from a3c.experience.batch import Pulse
 from a3c.experience.task import Task
 from a3c.networks.agent import Agent
 
-WAVE = 50  # environments alive at once
+WAVE = 20  # environments alive at once
 ENDLESS = 10_000  # the steps that an episode gets on a task with no time limit
 
 # Told of each step: the numbers of the wave's episodes, which of them played it, their labels

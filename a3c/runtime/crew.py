@@ -6,12 +6,9 @@ Each child has a pipe of its own. A shared queue, event or lock could be held by
 import contextlib
 import os
 import signal
-import sys
 import time
-import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Protocol
@@ -26,16 +23,11 @@ from a3c.runtime.board import TESTER, Board, Count, Phase
 from a3c.runtime.child import DUMP_STACK, child_main, kill_descendants, role_name
 from a3c.runtime.job import Job
 from a3c.runtime.store import Store
-from a3c.runtime.tether import Tether, run_tethered
+from a3c.runtime.tether import Tether, clean_start, run_tethered
 
 TICK_SECONDS = 0.05
 START_SECONDS = 600  # building a simulator may take this long without a sign of life
 RESTART_WINDOW_SECONDS = 600
-CHILD_VARIABLES = {
-    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
-    # Or glibc returns each large batch to the kernel, and every page of the next one faults.
-    **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**30)),
-}
 
 Receive = Callable[[str, str, Row], None]  # a role's name, a kind of message and its content
 
@@ -114,7 +106,7 @@ class ProcessCrew:
         arguments = Tether(), child_main, row, self._parcel, self.store, self.board, theirs
         # Not a daemon, because those may not have children and simulators sometimes do.
         process = context.Process(target=run_tethered, args=arguments, name=role_name(row))
-        with _clean_start(), theirs:
+        with clean_start(), theirs:
             process.start()
             self.children[row] = Child(process, ours, restarted_at)
 
@@ -206,27 +198,3 @@ def _release(child: Child) -> None:
     child.process.join()
     child.process.close()
     child.pipe.close()
-
-
-@contextlib.contextmanager
-def _clean_start() -> Iterator[None]:
-    """Children begin with one thread, deaf to Ctrl-C, and without running the user's script.
-
-    So a script needs no `if __name__ == "__main__"`.
-    """
-    resource_tracker.ensure_running()  # starting it would unblock the signal
-    variables = {name: os.environ.get(name) for name in CHILD_VARIABLES}
-    main = sys.modules["__main__"]
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    os.environ.update(CHILD_VARIABLES)
-    sys.modules["__main__"] = types.ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = main
-        for name, value in variables.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -1,5 +1,6 @@
-"""Making a child die with its parent, from before it spends seconds importing torch."""
+"""Starting a child cleanly, and tied to its parent from before it imports torch."""
 
+import contextlib
 import ctypes
 import gc
 import os
@@ -7,10 +8,17 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Iterator
+from multiprocessing import resource_tracker
 from typing import Any
 
 PR_SET_PDEATHSIG = 1
+CHILD_VARIABLES = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+    # Or glibc returns each large batch to the kernel, and every page of the next one faults.
+    **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**30)),
+}
 
 
 class Tether:
@@ -36,3 +44,27 @@ def _leave_with(parent: int) -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     gc.disable()  # until the child is ready: a quarter of its imports' time would go on this
+
+
+@contextlib.contextmanager
+def clean_start() -> Iterator[None]:
+    """Children begin with one thread, deaf to Ctrl-C, and without running the user's script.
+
+    So a script needs no `if __name__ == "__main__"`.
+    """
+    resource_tracker.ensure_running()  # starting it would unblock the signal
+    variables = {name: os.environ.get(name) for name in CHILD_VARIABLES}
+    main = sys.modules["__main__"]
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    os.environ.update(CHILD_VARIABLES)
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+        for name, value in variables.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -16,10 +16,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
+from sample_factory.algo.runners.runner import AlgoObserver
 from sample_factory.cfg.arguments import parse_full_cfg, parse_sf_args
 from sample_factory.envs.env_utils import register_env
 from sample_factory.model.actor_critic import create_actor_critic
-from sample_factory.train import run_rl
+from sample_factory.train import make_runner
 
 from benchmarks.peers import STARTED_AT
 from benchmarks.peers.scoring import verdict
@@ -60,16 +61,26 @@ def shaped(name: str, *unused: Any, **unused_too: Any) -> gym.Env:
     return gym.wrappers.TransformReward(gym.make(name), lambda reward: max(reward, -10.0))
 
 
-def race(env: str, seed: int, target: float) -> dict[str, Any]:
+class Stopwatch(AlgoObserver):
+    """This version never winds the clock that its train_for_seconds is compared with."""
+
+    def on_training_step(self, runner: Any, iteration: int) -> None:
+        runner.total_train_seconds = time.monotonic() - STARTED_AT
+
+
+def race(env: str, seed: int, target: float, limit: float) -> dict[str, Any]:
     """Trains, and then scores the checkpoints in turn until one reaches `target`."""
     register_env(env, shaped)
     with tempfile.TemporaryDirectory() as folder:
-        own = {"env": env, "seed": seed, "train_dir": folder}
+        own = {"env": env, "seed": seed, "train_dir": folder, "train_for_seconds": int(limit)}
         line = [f"--{name}={value}" for name, value in (SETTINGS | own).items()]
         config = parse_full_cfg(parse_sf_args(line)[0], line)
         config.lr_schedule = "linear_decay"  # its learner has this, but its flags do not
         began = time.time() - (time.monotonic() - STARTED_AT)
-        run_rl(config)
+        config, runner = make_runner(config)
+        runner.register_observer(Stopwatch())
+        runner.init()
+        runner.run()
 
         task = gym.make(env)
         spaces = gym.spaces.Dict(obs=task.observation_space), task.action_space
@@ -96,7 +107,6 @@ def race(env: str, seed: int, target: float) -> dict[str, Any]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    for flag, kind in {"--env": str, "--seed": int, "--target": float}.items():
+    for flag, kind in {"--env": str, "--seed": int, "--target": float, "--limit": float}.items():
         parser.add_argument(flag, type=kind, required=True)
-    # --limit is let pass: this version ignores its own train_for_seconds, so it runs all its steps.
-    print(json.dumps(race(**vars(parser.parse_known_args()[0]))))
+    print(json.dumps(race(**vars(parser.parse_args()))))

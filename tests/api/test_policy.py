@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -61,3 +62,12 @@ def test_a_module_that_only_the_file_names_is_not_imported():
     assert not Path("imported").exists()
     for consent in (["--trust"], ["--env", "lab:Mine-v0"]):
         assert "mean return 3.0" in command("eval", "runs/Mine-v0", *consent).stdout
+
+
+def test_an_evaluation_that_is_shared_out_gives_the_same_episodes(monkeypatch):
+    quick()
+    alone = a3c.evaluate("run", 70, stochastic=True, workers=1)
+    monkeypatch.setattr("a3c.api.evaluation.LEAST_SHARE_SECONDS", 1e-9)
+    before = os.times().children_user
+    assert a3c.evaluate("run", 70, stochastic=True, workers=3) == alone
+    assert len(set(alone.returns)) > 5 and os.times().children_user > before
