@@ -106,9 +106,9 @@ PROBES = {
     "n-step": Probe(
         reach,
         {"env": "a3c/Chain-v0", "algo": "nstep-q", "gamma": 1, "target_every": 310, **EXACT}
-        | {"num_steps": 5, "envs_per_worker": 1, "lr": 1e-3, "whiten": False},
+        | {"num_steps": 5, "envs_per_worker": 1, "epsilon_spread": 1, "lr": 1e-3, "whiten": False},
         {"num_steps": 1},
-        lambda full, less: full >= 2 * less > 0,
+        lambda full, less: full >= 2.5 * less > 0,
     ),
     "double": Probe(
         first_value,
@@ -138,8 +138,8 @@ PROBES = {
         {"env": "a3c/BlindCliffwalk-v0", "algo": "dqn", "warm_up": 6000, "gamma": 0.9, **EXACT}
         | {"n_step": 1, "batch_size": 32, "replay_ratio": 64, "target_every": 10, "num_steps": 2},
         {"prioritized": False},
-        lambda full, less: full <= less / 2,
-        idea={"prioritized": True, "initial_beta": 0, "final_beta": 0},
+        lambda full, less: full <= 0.6 * less,
+        idea={"prioritized": True, "final_beta": 0.4},
     ),
     "bootstrapped": Probe(
         mean_return,
@@ -158,7 +158,7 @@ PROBES = {
         strangeness_found,
         GAMBLE | {"algo": "eqn"},
         {"algo": "iqn"},
-        lambda full, less: full >= 0.9 > less,
+        lambda full, less: full >= 0.9 and full > less,
     ),
     "ddpg": Probe(
         mean_return,

@@ -33,7 +33,7 @@ class QObjective:
         self.device = agent.return_statistics.mean.device
         size = blueprint.settings.machine.envs_per_worker
         places = torch.linspace(0, 1, seat.workers * size).view(-1, size)[seat.rank].to(self.device)
-        self._last_epsilons = (settings.epsilons[1] * settings.epsilon_spread**places).clamp(max=1)
+        self._last_epsilons = settings.epsilons[1] * settings.epsilon_spread**places
 
     def explore(self, warming_up: bool) -> None:
         left = max(1 - self.seat.steps() / self.settings.exploration_steps, 0)
@@ -47,13 +47,14 @@ class QObjective:
     @torch.no_grad()
     def bootstrap(self, percepts: Tensors) -> Tensor:
         """The target network's value of the best legal action."""
-        inputs, judge = self.agent.prepare(percepts), self.target
-        if self.settings.double:
-            judge = self.agent.network
+        inputs, mask = self.agent.prepare(percepts), percepts.get("mask")
+        judge = self.agent.network if self.settings.double else self.target
         with self.agent.learning_precision():
-            best = judge.scores(inputs, percepts.get("mask"), noise=True).argmax(2)
-            values = self.target(inputs, self.fractions(best.shape[1]), noise=True)
-        return _chosen(values, best)
+            scores = judge.scores(inputs, mask, noise=True)
+            if judge is self.target and judge.risk is None:  # its scores are its values
+                return scores.amax(2, keepdim=True)
+            values = self.target(inputs, self.fractions(scores.shape[1]), noise=True)
+        return _chosen(values, scores.argmax(2))
 
     def lesson(
         self,

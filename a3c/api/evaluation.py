@@ -7,10 +7,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing import current_process
 from pathlib import Path
 from typing import Any, TextIO
-
-from gymnasium.envs.registration import EnvSpec
 
 from a3c.api.agents import restore_agent, set_thresholds
 from a3c.api.models import (
@@ -22,10 +21,13 @@ from a3c.api.models import (
     task_for,
     task_plugins,
 )
+from a3c.blueprint import Blueprint
 from a3c.errors import RunFailed, UsageError, did_you_mean
+from a3c.experience.atari import AtariGame
 from a3c.experience.backends import choose_backend
 from a3c.experience.choice_record import ChoiceRecord, LabelScores
 from a3c.experience.episodes import WAVE, Scores, Watcher, play
+from a3c.experience.task import Task
 from a3c.experience.uncertainty_record import Uncertainty, UncertaintyRecord
 from a3c.networks.agent import Agent
 from a3c.networks.choice import ChoiceAgent
@@ -77,15 +79,13 @@ def evaluate(
     task, agent = task_for(blueprint, given), restore_agent(saved)
     limits = settings.aleatoric_threshold, settings.epistemic_threshold
     set_thresholds(agent, blueprint, *limits, settings.backup_action)
-    backend = choose_backend(task, settings.backend)
+    backend, portable = choose_backend(task, settings.backend), _portable(task, blueprint)
 
     def score(name: str, player: Agent, record: Watcher | None = None) -> Evaluation:
         how = partial(
             play, player, task, backend=backend, explore=settings.stochastic, watcher=record
         )
-        # A watcher, or a user's function, may count on being called in this process.
-        alone = record or not isinstance(task.source, EnvSpec)
-        cores = 1 if alone else settings.workers or usable_cores()
+        cores = (settings.workers or usable_cores()) if portable and not record else 1
         scores = _shared_out(how, settings.episodes, settings.seed, cores)
         if scores.faulty_steps:
             raise RunFailed(
@@ -101,7 +101,7 @@ def evaluate(
             raise UsageError(
                 f"--compare-bases, --chooser and --trace are for choice networks, not {model}"
             )
-        if not isinstance(agent, QuantileAgent):
+        if not isinstance(agent, QuantileAgent) or settings.stochastic:
             return score(str(model), agent)
         result = score(str(model), agent, doubts := UncertaintyRecord())
         return dataclasses.replace(result, uncertainty=doubts.summary())
@@ -120,8 +120,20 @@ def evaluate(
     )
 
 
+def _portable(task: Task, blueprint: Blueprint) -> bool:
+    """Whether other processes could build all of it by name. A pool's workers may start none."""
+    entry = getattr(task.source, "entry_point", None)
+    named = (*task.settings.wrappers, *encoders_named(blueprint))
+    scripted = any(name.startswith("__main__:") for name in named)
+    return (isinstance(entry, str) or entry is AtariGame) and not (
+        scripted or current_process().daemon
+    )
+
+
 def _shared_out(how: Callable[[int, int], Scores], episodes: int, seed: int, cores: int) -> Scores:
     """Play one wave and, if the rest would take long, give each core its share of their waves."""
+    if cores == 1:
+        return how(episodes, seed)
     began = time.monotonic()
     first, waves = how(min(WAVE, episodes), seed), (episodes - 1) // WAVE
     seconds = (time.monotonic() - began) * waves

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 import shlex
 import signal
 import time
@@ -87,6 +88,10 @@ def run_training(options: Mapping[str, Any], started_at: float, program: str = "
         supervisor = Supervisor(job, agent, origin.model if origin.resumed else None)
         with Display(invocation.quiet) as display:
             display.say(_opening(job, agent, origin))
+            if job.settings.values().get("warm_up", 0) >= (
+                job.settings.run.total_steps or math.inf
+            ):
+                display.warn("--warm-up takes up all of --total-steps, so nothing will be learned")
             summary = supervisor.run(display, origin.best)
         display.say(_closing(summary))
         if program:
@@ -124,7 +129,7 @@ def _fresh(given: dict[str, Any], factory: Factory | None) -> Origin:
     exploration = {name: inherited.pop(name) for name in ("min_std", "noise_correlation")}
     if saved.method.has_target:  # whereas any policy-gradient method can take another's weights
         inherited |= {name: getattr(saved.method, name) for name in saved.method.shaping}
-        inherited["algo"] = saved.algo
+        inherited |= {k: v for k, v in saved.values().items() if k in ("algo", "cvar")}
     if model.blueprint.bases:
         inherited |= {name: getattr(saved.choice, name) for name in CHOOSER_SETTINGS}
     needed = encoders_named(model.blueprint)
@@ -205,6 +210,8 @@ def _open_tasks(settings: Settings, factory: Factory | None) -> tuple[Task, ...]
     for task in tasks:
         if difference := task.spaces.difference(first.spaces):
             raise UsageError(f"--env2 {task.name} does not fit {first.name}: its {difference}")
+        if settings.method.has_target and task.spaces.masked != first.spaces.masked:
+            raise UsageError(f"--algo {settings.algo} needs action masks in both tasks or neither")
         if settings.choice.choice_mode == "labels" and not task.labelled:
             raise UsageError(
                 f'--choice-mode labels needs an integer info["label"] from {task.name}'

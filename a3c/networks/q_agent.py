@@ -26,7 +26,7 @@ class QAgent(Perceiver):
         (self.actions,) = spaces.actions.sizes
         self.network = QNetwork(settings, inputs, self.actions, method)
         self.members = self.network.trained.output.count
-        self.test_epsilon = method.test_epsilon
+        self.test_epsilon, self.reward_scale = method.test_epsilon, method.reward_scale
         self.epsilon: float | Tensor = method.epsilons[1]  # or [B]; a learner sets it
 
     def act(self, percept: Tensors, memory: Memory, explore: bool) -> Decision:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from a3c.networks.agent import Tensors
+from a3c.errors import UsageError
+from a3c.networks.agent import Decision, Tensors
+from a3c.networks.memory import Memory
 from a3c.networks.q_agent import QAgent
 from a3c.networks.q_network import POLICY_QUANTILES, legal, midpoints
 
@@ -27,6 +29,14 @@ class QuantileAgent(QAgent):
 
     backup: Backup | None = None
 
+    def act(self, percept: Tensors, memory: Memory, explore: bool) -> Decision:
+        if self.backup and (explore or self.test_epsilon):
+            raise UsageError(
+                "random actions would get past the thresholds; use them without --stochastic, "
+                "on a model that has no --test-epsilon"
+            )
+        return super().act(percept, memory, explore)
+
     def exploit(self, inputs: Tensors, mask: Tensor | None) -> tuple[Tensor, Tensors]:
         risk = self.network.risk
         assert risk is not None
@@ -34,6 +44,7 @@ class QuantileAgent(QAgent):
         feared, values = self.network(inputs, fractions, False).chunk(2, 2)  # [K, B, Q, A]
         best = legal(feared.mean((0, 2)), mask).argmax(1)
         own = values.take_along_dim(best[None, :, None, None], 3)[..., 0]
+        own = own / (self.return_statistics.scale * self.reward_scale)  # in the task's units
         report = {"aleatoric": own.mean(0).std(1, correction=0)}
         if self.members > 1:
             report["epistemic"] = own.mean(2).std(0, correction=0)

@@ -4,7 +4,9 @@ So a replay of gigabytes needs no /dev/shm, adds nothing to a checkpoint and out
 """
 
 import math
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +26,17 @@ def make_arrays(folder: Path, layout: Layout) -> None:
     if layout and not folder.exists():
         draft = folder.with_name(f".{folder.name}.part")
         shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
-        for name, (shape, dtype) in layout.items():
-            open_memmap(draft / f"{name}.npy", "w+", dtype, shape)
-        draft.rename(folder)
+        try:
+            draft.mkdir()
+            for name, (shape, dtype) in layout.items():
+                open_memmap(path := draft / f"{name}.npy", "w+", dtype, shape)
+                if sys.platform == "linux":  # or a disk that fills up later would kill its writer
+                    with path.open("r+b") as file:
+                        os.posix_fallocate(file.fileno(), 0, path.stat().st_size)
+            draft.rename(folder)
+        except OSError as error:
+            shutil.rmtree(draft, ignore_errors=True)
+            raise UsageError(f"cannot create {folder}: {error.strerror}") from None
     open_arrays(folder, layout)
 
 

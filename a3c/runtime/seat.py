@@ -36,9 +36,10 @@ class WorkerSeat:
         """Counted in whole periods, so that no move is missed when others step over its moment."""
         updates = self.board.total(Count.UPDATES)
         if (due := updates // every - int(self._moved_at[0]) // every) > 0:
+            self._moved_at[0] = updates  # at once, so that no other worker makes this move too
             self._shared.lerp_(self.replica.store.weights, 1 - (1 - rate) ** due)
-            self._moved_at[0] = updates
-        if (moved_at := self._moved_at[0]) != self._pulled_at:
+            self._moved_at[1] = updates
+        if (moved_at := self._moved_at[1]) != self._pulled_at:
             self._private.copy_(self._shared)
             self._pulled_at = moved_at
 

@@ -27,7 +27,8 @@ class Store:
         self.weights = _flatten(_trained(agent)).share_memory_()  # [P]
         self.average = self.weights.clone().share_memory_()  # [P], what is evaluated
         self.target = self.weights.clone().share_memory_() if has_target else None  # [P]
-        self.target_moved_at = torch.zeros(1, dtype=torch.int64).share_memory_()  # in updates
+        # The counts of updates at which its latest move was begun and finished.
+        self.target_moved_at = torch.zeros(2, dtype=torch.int64).share_memory_()
         self.frozen = _flatten(_frozen(agent)).share_memory_()
         optimizers = 1 if settings.shared_optimizer else workers
         shape = (optimizers, moment_count(settings), len(self.weights))

@@ -9,6 +9,7 @@ from a3c.settings.config_file import read_config
 from a3c.settings.fields import build, flag, names
 from a3c.settings.groups import GROUPS, Invocation, Settings, defaults_of, method_name
 from a3c.settings.methods import METHODS
+from a3c.settings.methods.value import QSettings
 
 ALIASES = {"gae_lambda": "tau"}
 BUDGETS = ("total_steps", "max_time")
@@ -76,7 +77,7 @@ def _overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, An
 def _check_together(settings: Settings) -> None:
     """Refuse settings that another setting would leave without effect."""
     optimizer, network, choice = settings.optimizer, settings.network, settings.choice
-    mode = choice.choice_mode
+    method, mode = settings.method, choice.choice_mode
     processes = (settings.machine.workers or 1) + bool(choice.env2)
     values, defaults = settings.values(), defaults_of(settings.algo)
 
@@ -95,12 +96,13 @@ def _check_together(settings: Settings) -> None:
         "--blend-each-action needs --choice-mode blend": choice.blend_each_action
         and mode != "blend",
         "--blend-freely needs --choice-mode blend": choice.blend_freely and mode != "blend",
-        "--choice-mode labels needs --algo a3c, a2c or ppo": mode == "labels"
-        and settings.method.has_target,
+        "--choice-mode labels needs --algo a3c, a2c or ppo": mode == "labels" and method.has_target,
         "--priority-alpha and the betas need --prioritized": changed(
             "priority_alpha", "initial_beta", "final_beta"
         )
         and not changed("prioritized"),
+        "--final-epsilon times --epsilon-spread should be at most 1": isinstance(method, QSettings)
+        and method.epsilons[1] * method.epsilon_spread > 1,
         "--ou-theta needs --noise ou": changed("ou_theta") and not changed("noise"),
         "--route needs --choice-mode labels": choice.route and mode != "labels",
         f"--route counts the {len(choice.basis)} bases from 0": any(

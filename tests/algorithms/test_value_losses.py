@@ -100,6 +100,7 @@ def test_epsilon_is_one_while_warming_up_then_falls_and_differs_by_worker():
     assert epsilons(**falling) == [1, 1]
     assert epsilons(**falling, warm_up=0) == pytest.approx([0.6, 0.6])
     assert epsilons(algo="dqn", noisy=True, warm_up=0) == [0, 0]
+    assert epsilons(algo="nstep-q", noisy=True) == [0, 0]
     spread = {"algo": "nstep-q", "workers": 2, "steps": 10**9, "epsilon_spread": 8}
     both = epsilons(**spread, rank=0) + epsilons(**spread, rank=1)
     assert both == pytest.approx([0.01, 0.02, 0.04, 0.08])

@@ -12,12 +12,12 @@ from tests.support import command, quick
 
 
 def test_both_uncertainties_follow_their_definitions():
-    policy = value_method_on("box", "eqn", members=2, cvar=0.25)
+    policy = value_method_on("box", "eqn", members=2, cvar=0.25, reward_scale=0.5)
     quantiles = torch.tensor([[0.0, 2], [4, 10]]).repeat(1, 16)  # of two members
     values = torch.stack([quantiles - 50, quantiles, quantiles - 1, quantiles - 2], -1)
     policy.agent.network.forward = lambda *_: values[:, None]
     assert policy.act(OBSERVATIONS["box"].sample(), [1, 1, 1, 1]) == 0
-    assert policy.report == {"aleatoric": 2, "epistemic": 3, "backup": False}
+    assert policy.report == {"aleatoric": 4, "epistemic": 6, "backup": False}
 
 
 @pytest.mark.parametrize("kind", ["aleatoric", "epistemic"])
@@ -43,6 +43,9 @@ def test_eval_takes_thresholds_and_reports():
     assert "epistemic uncertainty: mean" in command(*flags).stdout
     plain = a3c.evaluate("run", 9).uncertainty
     assert plain.backup_share == 0 and 0 < plain.epistemic.mean < plain.epistemic.max
+    assert a3c.evaluate("run", 9, stochastic=True).uncertainty is None
+    with pytest.raises(a3c.UsageError, match="get past the thresholds"):
+        a3c.evaluate("run", 9, stochastic=True, epistemic_threshold=1)
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,9 @@ def test_a_stacking_task_has_each_frame_stored_once():
 
 
 def test_a_warm_start_takes_the_method_and_its_network_and_a_resume_keeps_them():
-    quick(algo="eqn", members=2, dueling=True, run_dir="first")
+    quick(algo="eqn", members=2, dueling=True, cvar=0.5, run_dir="first")
     assert quick(None, load="first", total_steps=1).algo == "eqn"
+    assert a3c.load("run").blueprint.settings.method.cvar == 0.5
     learned = [
         {k: v for k, v in weights(f"{run}/last.safetensors").items() if "network" in k}
         for run in ("first", "run")

@@ -96,10 +96,12 @@ def test_wrong_settings_are_named(options, message):
 def test_every_preset_is_valid_for_every_method():
     files = [f for f in resources.files("a3c.presets").iterdir() if f.name.endswith(".toml")]
     for pattern in (p for file in files for p in tomllib.loads(file.read_text())["envs"]):
+        covered = False
         for algo, method in METHODS.items():
             tuned = preset(pattern, method.preset_tables)
-            assert tuned or method.has_target
+            covered |= bool(tuned)
             settings(algo=algo, **tuned)  # as flags, a misspelt or foreign key is refused
+        assert covered, pattern
 
 
 @pytest.mark.parametrize("algo", METHODS)

@@ -30,6 +30,7 @@ class QSettings(TargetSettings):
     needs = "a single discrete choice"
     unused = TargetSettings.unused | {"critic_lr"}
     shaping: ClassVar[tuple[str, ...]] = ("dueling", "noisy")
+    usual_epsilon: ClassVar[float] = 0.05
 
     double: bool = setting(True, "Let the newest weights choose the action that the target values.")
     dueling: bool = setting(False, "Learn a state's value apart from its actions' advantages.")
@@ -38,7 +39,8 @@ class QSettings(TargetSettings):
         None, "The first share of random actions (default: 1; with --noisy or an ensemble, none)."
     )
     final_epsilon: Fraction | None = setting(
-        None, "The last share (default: 0.05; with --noisy or an ensemble, none)."
+        None,
+        "The last share (default: 0.05; for nstep-q, 0.01; with --noisy or an ensemble, none).",
     )
     exploration_steps: Count = setting(30_000, "Steps over which epsilon falls, in a line.")
     epsilon_spread: Annotated[Positive, Field(ge=1)] = setting(
@@ -54,7 +56,7 @@ class QSettings(TargetSettings):
     def epsilons(self) -> tuple[float, float]:
         """The first and the last."""
         plain = not self.noisy and not isinstance(self, EnsembleSettings)
-        last = 0.05 * plain if self.final_epsilon is None else self.final_epsilon
+        last = self.usual_epsilon * plain if self.final_epsilon is None else self.final_epsilon
         first = max(last, plain) if self.initial_epsilon is None else self.initial_epsilon
         return first, last
 
@@ -62,7 +64,8 @@ class QSettings(TargetSettings):
 @dataclass(frozen=True)
 class NStepQSettings(QSettings):
     preset_tables = ("q", "nstep-q")
-    usual = {**QSettings.usual, "num_steps": 5, "final_epsilon": 0.01, "epsilon_spread": 30.0}
+    usual_epsilon = 0.01
+    usual = {**QSettings.usual, "num_steps": 5, "epsilon_spread": 30.0}
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,8 @@ class EnsembleSettings(DQNSettings):
 @dataclass(frozen=True)
 class BootstrappedSettings(EnsembleSettings):
     preset_tables = ("q", "replay", "bootstrapped-dqn")
+    # Longer sums follow other members' actions, and so lose each one's optimism.
+    usual = {**EnsembleSettings.usual, "n_step": 1, "target_every": 10}
     shaping = (*QSettings.shaping, "members", "prior_scale")
 
 
