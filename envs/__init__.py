@@ -13,6 +13,10 @@ register(
 register("a3c/BlindCliffwalk-v0", f"{__name__}.probes:BlindCliffwalk", reward_threshold=1)
 register("a3c/DeepSea-v0", f"{__name__}.probes:DeepSea", reward_threshold=0.9)
 register("a3c/Gamble-v0", f"{__name__}.probes:Gamble")
+register("a3c/Lock-v0", f"{__name__}.probes:Lock", reward_threshold=0.8, max_episode_steps=60)
+register("a3c/NoisyRoom-v0", f"{__name__}.noisy_room:NoisyRoom", max_episode_steps=30)
+register("a3c/Catch-v0", f"{__name__}.catch:Catch", reward_threshold=4.5)
+register("a3c/Maze-v0", f"{__name__}.maze:Maze", reward_threshold=0.9, max_episode_steps=40)
 
 COURSES: dict[str, dict[str, float]] = {
     "Stumps": {"stairs": 0, "pits": 0},

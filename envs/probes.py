@@ -1,4 +1,4 @@
-"""Small tasks, each of which needs one idea from the value-based methods."""
+"""Small tasks, each of which needs one idea."""
 
 from typing import Any
 
@@ -96,6 +96,21 @@ class DeepSea(Places):
         if row == self.size - 1:
             return self.go(self.size**2, reward, True)
         return self.go((row + 1) * self.size + max(column + 2 * right - 1, 0), reward)
+
+
+class Lock(Places):
+    """A combination lock. The right action moves on, and any other goes back to the start.
+
+    Only opening it pays, which random play takes actions^length steps to do.
+    """
+
+    def __init__(self, length: int = 20, actions: int = 3, layout: int = 0) -> None:
+        super().__init__(length + 1, actions)
+        self.code = np.random.default_rng(layout).integers(actions, size=length)
+
+    def step(self, action: int) -> Step:
+        place = self.place + 1 if action == self.code[self.place] else 0
+        return self.go(place, place == len(self.code), place == len(self.code))
 
 
 class Gamble(gym.Env):

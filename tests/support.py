@@ -18,12 +18,13 @@ from a3c.experience.backends import BACKENDS
 from a3c.experience.task import open_task
 from a3c.runs.model_file import read_model
 from a3c.settings import Settings
+from a3c.settings.groups import defaults_of
 from a3c.settings.methods import METHODS
 
 ROOT = Path(__file__).parent.parent
 MAIN = [sys.executable, str(ROOT / "main.py")]
 VALUE_METHODS = [name for name, method in METHODS.items() if method.has_target]
-ACTOR_CRITICS = [name for name in METHODS if name not in VALUE_METHODS]
+ACTOR_CRITICS = [name for name in METHODS if "aux" in defaults_of(name)]
 
 
 class Clock(gym.Env):

@@ -4,8 +4,11 @@ from collections.abc import Callable
 
 from a3c.algorithms.a3c import A3C
 from a3c.algorithms.choice import Choice
+from a3c.algorithms.daac import DAAC
 from a3c.algorithms.ddpg import DDPG
 from a3c.algorithms.dqn import DQN
+from a3c.algorithms.hdqn import hierarchy
+from a3c.algorithms.imitation import Imitation
 from a3c.algorithms.iqn import IQN
 from a3c.algorithms.nstep_q import NStepQ
 from a3c.algorithms.ppo import PPO
@@ -19,12 +22,15 @@ ALGORITHMS: dict[str, Callable[[Blueprint], Algorithm]] = {
     "a3c": A3C,
     "a2c": A3C,
     "ppo": PPO,
+    "daac": DAAC,
     "nstep-q": NStepQ,
     "dqn": DQN,
     "bootstrapped-dqn": DQN,
     "iqn": IQN,
     "eqn": IQN,
+    "hdqn": hierarchy,
     "ddpg": DDPG,
+    "imitation": Imitation,
 }
 
 

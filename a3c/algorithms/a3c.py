@@ -5,20 +5,24 @@ Unlike the paper's, a worker steps a batch of environments, and advantages are G
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from torch import Tensor
 
+from a3c.algorithms.curiosity import VALUE_HEAD, Bonus
 from a3c.algorithms.rewards import RewardShaper
+from a3c.algorithms.unreal import Unreal, unreal_heads
 from a3c.blueprint import Blueprint
 from a3c.contracts import Seat, Update
 from a3c.experience.rollout import Rollout
 from a3c.maths.losses import centred, masked_mean
 from a3c.maths.returns import generalized_advantages
-from a3c.networks.actor_critic import ActorCritic
+from a3c.networks.actor_critic import ActorCritic, Unrolled
 from a3c.networks.agent import Agent
+from a3c.networks.curiosity import CURIOSITIES
 from a3c.networks.distributions import Assessment
+from a3c.networks.layers import Value
 from a3c.runs.array_files import Layout
 from a3c.settings.methods.actor_critic import A3CSettings
 
@@ -27,8 +31,15 @@ RECENT_ROLLOUTS = 64
 
 
 class Targets(NamedTuple):
-    advantages: Tensor  # [T, B]
-    returns: Tensor  # [T, B]
+    """Each [T, B]."""
+
+    advantages: Tensor
+    returns: Tensor
+    bonus_returns: Tensor | None = None
+    acted: Tensor | None = None  # the samples' log-probabilities when they were drawn
+
+    def select(self, environments: Tensor) -> "Targets":
+        return Targets._make(None if each is None else each[:, environments] for each in self)
 
 
 class A3CLearner:
@@ -39,24 +50,29 @@ class A3CLearner:
         self.shaped = RewardShaper(blueprint.settings, agent.return_statistics)
         usual = DISCRETE_ENTROPY if blueprint.spaces.actions.sizes else 0.0
         self.entropy_weight = usual if settings.entropy is None else settings.entropy
+        self.figures: dict[str, Tensor] = {}
+        self.bonus = Bonus(agent, settings, self.figures) if settings.curious else None
+        self.unreal = Unreal(agent, blueprint, self.figures) if "unreal" in settings.aux else None
         self._variances: deque[float] = deque(maxlen=RECENT_ROLLOUTS)
 
     def learn(self, rollout: Rollout, update: Update) -> dict[str, Tensor]:
-        policy, values = self.assess(rollout)
-        advantages, returns = self.targets(rollout, values.detach())
-        objective = policy.log_probability * advantages.flatten()
-        return self.descend(objective, policy, values, returns, rollout, update)
+        seen = self.unroll(rollout)
+        targets = self.targets(rollout, seen)
+        loss = self.policy_loss(rollout, seen, targets) + self.value_loss(rollout, seen, targets)
+        update(self.with_auxiliary(loss))
+        return self.figures
 
-    def assess(self, rollout: Rollout) -> tuple[Assessment, Tensor]:
-        """The policy's view of the samples, [T B], and the values, [T+1, B]."""
-        parameters, values = self.agent.unroll(rollout.percepts, rollout.unrolling_memory())
-        acted = {name: rows[: rollout.valid.size] for name, rows in parameters.items()}
-        samples = {name: tensor.flatten(0, 1) for name, tensor in rollout.samples.items()}
-        return self.agent.head.assess(acted, samples), values
+    def unroll(self, rollout: Rollout) -> Unrolled:
+        return self.agent.unroll(rollout.percepts, rollout.unrolling_memory())
 
-    def targets(self, rollout: Rollout, values: Tensor) -> Targets:
+    def assess(self, rollout: Rollout, seen: Unrolled) -> Assessment:
+        """The policy's view of the samples, [T B]."""
+        acted = {name: rows[: rollout.valid.size] for name, rows in seen.parameters.items()}
+        return self.agent.head.assess(acted, rollout.flat_samples())
+
+    def targets(self, rollout: Rollout, seen: Unrolled) -> Targets:
         """Call this once for each rollout, since it adds the rollout to the statistics."""
-        settings = self.settings
+        settings, values = self.settings, seen.values.detach()
         self.agent.observe(rollout.percepts, rollout.valid)
         arrays = self.shaped(rollout), self.shaped.terminated(rollout), rollout.valid
         rewards, terminated, valid = map(rollout.tensor, arrays)
@@ -70,10 +86,16 @@ class A3CLearner:
         advantages = generalized_advantages(
             rewards, values, terminated, valid, self.shaped.discount, settings.tau
         )
-        returns = advantages + values[:-1]
+        returns, bonus_returns = advantages + values[:-1], None
+        if self.bonus:
+            gains, bonus_returns = self.bonus.targets(rollout, seen)
+            advantages = advantages + settings.bonus * gains
+        if self.unreal:
+            shaped = replace(rollout, rewards=rewards.cpu().numpy(), terminated=arrays[1])
+            self.unreal.remember(rollout, shaped)
         if settings.normalize_advantages:
             advantages = self.standardized(advantages, valid)
-        return Targets(advantages, returns)
+        return Targets(advantages, returns, bonus_returns)
 
     def standardized(self, advantages: Tensor, valid: Tensor) -> Tensor:
         """Centred, and divided by the geometric mean of their own spread and the recent one.
@@ -88,24 +110,29 @@ class A3CLearner:
         self._variances.append(variance)
         return advantages / (variance * sum(self._variances) / len(self._variances)) ** 0.25
 
-    def descend(
-        self,
-        objective: Tensor,  # [T B], to be raised
-        policy: Assessment,
-        values: Tensor,  # [T+1, B]
-        returns: Tensor,  # [T, B]
-        rollout: Rollout,
-        update: Update,
-    ) -> dict[str, Tensor]:
-        """Update on the policy's objective, its entropy and the error of the values."""
-        valid = rollout.tensor(rollout.valid).flatten()
-        errors = (values[:-1] - returns).square().flatten()
-        losses = self.settings.value * errors - objective + policy.penalty
-        if self.entropy_weight:
-            losses = losses - self.entropy_weight * policy.entropy
-        update(masked_mean(losses, valid))
-        terms = {"policy_loss": -objective, "value_loss": errors, "entropy": policy.entropy}
-        return {name: term.detach()[valid] for name, term in terms.items()}
+    def objective(self, policy: Assessment, targets: Targets) -> Tensor:  # [T B], to be raised
+        return policy.log_probability * targets.advantages.flatten()
+
+    def policy_loss(self, rollout: Rollout, seen: Unrolled, targets: Targets) -> Tensor:
+        policy, valid = self.assess(rollout, seen), rollout.tensor(rollout.valid).flatten()
+        loss = masked_mean(policy.penalty - self.objective(policy, targets), valid)
+        entropy = masked_mean(policy.entropy, valid)
+        self.figures |= {"policy_loss": loss.detach(), "entropy": entropy.detach()}
+        return loss - self.entropy_weight * entropy if self.entropy_weight else loss
+
+    def value_loss(self, rollout: Rollout, seen: Unrolled, targets: Targets) -> Tensor:
+        errors = (seen.values[:-1] - targets.returns).square()
+        loss = masked_mean(errors, rollout.tensor(rollout.valid))
+        self.figures["value_loss"] = loss.detach()
+        if self.bonus and targets.bonus_returns is not None:
+            loss = loss + self.bonus.value_loss(rollout, seen, targets.bonus_returns)
+        return self.settings.value * loss
+
+    def with_auxiliary(self, loss: Tensor, share: float = 1.0) -> Tensor:
+        """Plus the losses of `--aux`, for an update that is this share of a rollout's."""
+        if self.bonus:
+            loss = loss + self.bonus.loss()
+        return loss + self.unreal.loss(share) if self.unreal else loss
 
 
 @dataclass(frozen=True)
@@ -113,8 +140,17 @@ class A3C:
     blueprint: Blueprint
 
     def agent(self) -> ActorCritic:
-        blueprint = self.blueprint
-        return ActorCritic(blueprint.settings.network, blueprint.spaces, blueprint.extra_inputs)
+        blueprint, method = self.blueprint, self.blueprint.settings.method
+        assert isinstance(method, A3CSettings)
+        agent = ActorCritic(blueprint.settings.network, blueprint.spaces, blueprint.extra_inputs)
+        for name, kind in CURIOSITIES.items():
+            if name in method.aux:
+                agent.training_only[name] = kind(agent.inputs, blueprint.spaces.actions)
+        if method.curious:
+            agent.training_only[VALUE_HEAD] = Value(agent.trunk.width)
+        if "unreal" in method.aux:
+            agent.training_only.update(unreal_heads(agent, blueprint))
+        return agent
 
     def layout(self) -> Layout:
         return {}

@@ -47,7 +47,7 @@ class QObjective:
     @torch.no_grad()
     def bootstrap(self, percepts: Tensors) -> Tensor:
         """The target network's value of the best legal action."""
-        inputs, mask = self.agent.prepare(percepts), percepts.get("mask")
+        inputs, mask = self.agent.prepare(percepts), self.agent.legal_outputs(percepts)
         judge = self.agent.network if self.settings.double else self.target
         with self.agent.learning_precision():
             scores = judge.scores(inputs, mask, noise=True)

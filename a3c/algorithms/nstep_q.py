@@ -11,7 +11,7 @@ from a3c.algorithms.rewards import RewardShaper
 from a3c.blueprint import Blueprint
 from a3c.contracts import Seat, Update
 from a3c.experience.rollout import Rollout
-from a3c.maths.returns import generalized_advantages
+from a3c.maths.returns import n_step_returns
 from a3c.networks.agent import Agent
 from a3c.runs.array_files import Layout
 
@@ -29,9 +29,8 @@ class NStepQLearner:
         rewards, terminated, valid = map(rollout.tensor, arrays)
         rows = {name: tensor.flatten(0, 1) for name, tensor in rollout.percepts.items()}
         values = objective.bootstrap(rows).view(-1, valid.shape[1])
-        # With a lambda of 1, only the value at the end of each stretch is left in the sum.
-        gains = generalized_advantages(rewards, values, terminated, valid, self.shaped.discount, 1)
-        targets = (gains + values[:-1]).view(1, -1, 1)
+        returns = n_step_returns(rewards, values, terminated, valid, self.shaped.discount)
+        targets = returns.view(1, -1, 1)
         acted = {name: tensor[: valid.numel()] for name, tensor in rows.items()}
         actions = rollout.samples["discrete"].flatten(0, 1)
         loss, _, figures = objective.lesson(acted, actions, targets, valid.view(1, -1))

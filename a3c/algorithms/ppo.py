@@ -5,16 +5,19 @@ and every minibatch goes straight to the shared model. The clipping then also bo
 other workers' updates. Minibatches are whole sequences, so that the LSTM can be unrolled.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from a3c.algorithms.a3c import A3C, A3CLearner
+from a3c.algorithms.a3c import A3C, A3CLearner, Targets
 from a3c.contracts import Seat, Update
 from a3c.experience.rollout import Rollout
 from a3c.maths.losses import clipped_surrogate
+from a3c.networks.actor_critic import Unrolled
 from a3c.networks.agent import Agent
+from a3c.networks.distributions import Assessment
 from a3c.settings.methods.actor_critic import PPOSettings
 
 
@@ -22,21 +25,33 @@ class PPOLearner(A3CLearner):
     settings: PPOSettings
 
     def learn(self, rollout: Rollout, update: Update) -> dict[str, Tensor]:
-        steps, batch = rollout.valid.shape
-        with torch.no_grad():  # the private weights are still those that acted
-            policy, values = self.assess(rollout)
-        acted = policy.log_probability.view(steps, batch)
-        advantages, returns = self.targets(rollout, values)
-        for _ in range(self.settings.epochs):
+        targets, settings = self.first_look(rollout), self.settings
+        share = 1 / (settings.epochs * min(settings.minibatches, rollout.valid.shape[1]))
+        for part, seen, own in self.minibatches(rollout, targets, settings.epochs):
+            loss = self.policy_loss(part, seen, own) + self.value_loss(part, seen, own)
+            update(self.with_auxiliary(loss, share))
+        return self.figures
+
+    def first_look(self, rollout: Rollout) -> Targets:
+        """While the private weights are still those that acted."""
+        seen = self.unroll(rollout)
+        with torch.no_grad():
+            acted, _ = self.assess(rollout, seen).log_probability, seen.values
+        return self.targets(rollout, seen)._replace(acted=acted.view(rollout.valid.shape))
+
+    def minibatches(
+        self, rollout: Rollout, targets: Targets, epochs: int
+    ) -> Iterator[tuple[Rollout, Unrolled, Targets]]:
+        batch = rollout.valid.shape[1]
+        for _ in range(epochs):
             for chosen in torch.randperm(batch).tensor_split(min(self.settings.minibatches, batch)):
                 part = rollout.select(chosen.numpy())
-                policy, values = self.assess(part)
-                log_ratios = policy.log_probability - acted[:, chosen].flatten()
-                objective = clipped_surrogate(
-                    log_ratios, advantages[:, chosen].flatten(), self.settings.clip
-                )
-                figures = self.descend(objective, policy, values, returns[:, chosen], part, update)
-        return figures
+                yield part, self.unroll(part), targets.select(chosen)
+
+    def objective(self, policy: Assessment, targets: Targets) -> Tensor:
+        assert targets.acted is not None
+        log_ratios = policy.log_probability - targets.acted.flatten()
+        return clipped_surrogate(log_ratios, targets.advantages.flatten(), self.settings.clip)
 
 
 @dataclass(frozen=True)

@@ -54,8 +54,8 @@ def replay_format(blueprint: Blueprint) -> Format:
     return Format(Inputs.of(blueprint), blueprint.spaces, members)
 
 
-def replay_layout(blueprint: Blueprint) -> Layout:
-    settings, form = blueprint.settings, replay_format(blueprint)
+def replay_layout(blueprint: Blueprint, form: Format | None = None) -> Layout:
+    settings, form = blueprint.settings, form or replay_format(blueprint)
     assert isinstance(settings.method, ReplaySettings)
     workers = (settings.machine.workers or 1) + (settings.choice.workers2 or 0)
     rollout = (settings.method.num_steps + 1) * settings.machine.envs_per_worker * form.depth
@@ -106,31 +106,43 @@ class ReplayLearner:
         spent = self.seat.progress()
         beta = settings.initial_beta * (1 - spent) + settings.final_beta * spent
         for _ in range(updates := math.floor(self._owed)):
-            rows, weights = self.sampler.draw(settings.batch_size, beta)
-            loss, errors, self._figures = self.objective(self._batch(rows, weights, rollout))
-            update(loss)
+            self._figures = self.replay_once(beta, rollout, update)
             self.seat.move_target(settings.target_every, settings.target_rate)
-            self.sampler.revise(rows, errors.abs().mean(0).cpu().numpy())
         self._owed -= updates
         self.objective.explore(self.warming_up)
         return self._figures
 
-    def _remember(self, rollout: Rollout) -> None:
-        (actions,) = rollout.samples.values()
-        settings = self.settings
+    def replay_once(self, beta: float, like: Rollout, update: Update) -> Tensors:
+        rows, weights = self.sampler.draw(self.settings.batch_size, beta)
+        loss, errors, figures = self.objective(
+            self.batch(rows, weights, self.settings.n_step, like)
+        )
+        update(loss)
+        self.sampler.revise(rows, errors.abs().mean(0).cpu().numpy())
+        return figures
+
+    def decisions(self, rollout: Rollout) -> dict[str, np.ndarray]:
+        """Each step's action, and the members that are to learn from it."""
+        (actions,), settings = rollout.samples.values(), self.settings
         chance = settings.mask_probability if isinstance(settings, EnsembleSettings) else 1
         draws = self.random.random((*rollout.valid.shape, self.seat.arrays["members"].shape[1]))
-        steps = {
-            "action": actions.cpu().numpy(),
+        return {"action": actions.cpu().numpy(), "members": draws < chance}
+
+    def admit(self, gone: np.ndarray, new: np.ndarray) -> None:
+        self.sampler.replace(gone, new)
+
+    def _remember(self, rollout: Rollout) -> None:
+        steps = self.decisions(rollout) | {
             "reward": self.shaped.bounded(rollout),
             "terminated": self.shaped.terminated(rollout),
-            "members": draws < chance,
         }
         percepts = {name: tensor.cpu().numpy() for name, tensor in rollout.percepts.items()}
-        self.sampler.replace(*self.replay.add(percepts, steps, rollout.valid, rollout.start))
+        self.admit(*self.replay.add(percepts, steps, rollout.valid, rollout.start))
 
-    def _batch(self, rows: np.ndarray, weights: np.ndarray, like: Rollout) -> Transitions:
-        found = self.replay.gather(rows, self.settings.n_step, self.shaped.discount)
+    def batch(
+        self, rows: np.ndarray, weights: np.ndarray, steps: int, like: Rollout
+    ) -> Transitions:
+        found = self.replay.gather(rows, steps, self.shaped.discount)
         percepts, later = (
             {name: like.tensor(values) for name, values in arrays.items()}
             for arrays in (found.percepts, found.later)

@@ -9,12 +9,32 @@ from a3c.networks.normalizer import LIMIT, Normalizer
 from a3c.settings import Settings
 
 
+def spread_of(statistics: Normalizer, samples: np.ndarray) -> float:  # [N]
+    """Of all the samples so far. These count at once: a sparse task's first reward sets it."""
+    statistics.observe(samples[:, None])
+    _, mean, variance = pooled(np.array([statistics.moments.cpu().numpy(), statistics.pending]))[
+        :, 0
+    ]
+    return float(variance**0.5 or abs(mean) or 1.0)
+
+
+class ReturnSpread:
+    """The running spread of a reward's discounted sum."""
+
+    def __init__(self, statistics: Normalizer, discount: float) -> None:
+        self.statistics, self.discount, self._carried = statistics, discount, np.zeros(1)
+
+    def __call__(self, rewards: np.ndarray, ended: np.ndarray, valid: np.ndarray) -> float:
+        sums, self._carried = running_sums(rewards, ended, self._carried, self.discount)
+        return spread_of(self.statistics, sums[valid])
+
+
 class RewardShaper:
     """Floors and clips rewards, divides them by the spread of the return, and scales them."""
 
     def __init__(self, settings: Settings, statistics: Normalizer) -> None:
         self.settings, self.discount = settings.method, settings.discount
-        self.statistics, self.carried, self.spread = statistics, np.zeros(1), 1.0
+        self._measure, self.spread = ReturnSpread(statistics, self.discount), 1.0
 
     def __call__(self, rollout: Rollout) -> np.ndarray:  # [T, B]
         rewards = self.bounded(rollout)
@@ -28,12 +48,7 @@ class RewardShaper:
         lowest = max(settings.reward_floor, -settings.reward_clip)
         rewards = rollout.rewards.clip(lowest, settings.reward_clip) * rollout.valid
         if settings.normalize_rewards:
-            sums, self.carried = running_sums(rewards, rollout.ended, self.carried, self.discount)
-            self.statistics.observe(sums[rollout.valid][:, None])
-            # This rollout counts at once: the first reward of a sparse task sets the scale.
-            known = np.array([self.statistics.moments.cpu().numpy(), self.statistics.pending])
-            _, mean, variance = pooled(known)[:, 0]
-            self.spread = float(variance**0.5 or abs(mean) or 1.0)
+            self.spread = self._measure(rewards, rollout.ended, rollout.valid)
         return rewards
 
     def terminated(self, rollout: Rollout) -> np.ndarray:  # [T, B] bool

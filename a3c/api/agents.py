@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from a3c.algorithms import build_algorithm
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
-from a3c.networks.agent import Agent
+from a3c.networks.agent import Agent, for_playing
 from a3c.networks.quantile_agent import Backup, QuantileAgent
 from a3c.runs.model_file import SavedModel
 from a3c.spaces.structure import categories, leaves
@@ -41,10 +41,12 @@ def new_agent(blueprint: Blueprint, seed: int, limit: int, excess: Callable[[int
 
 
 def restore_agent(saved: SavedModel) -> Agent:
+    """For playing: it has no training-only parts."""
     # A user's encoder may build layers that it then drops, hence the room to spare.
     limit = 10 * sum(map(torch.numel, saved.weights.values())) + 10**7
     agent = new_agent(saved.blueprint, 0, limit, lambda _: "the model lacks most of its weights")
-    load_weights(agent, saved.weights, "the model's weights do not fit its own description")
+    complaint = "the model's weights do not fit its own description"
+    load_weights(agent.stripped(), for_playing(saved.weights), complaint)
     return agent
 
 
@@ -60,12 +62,19 @@ def load_weights(agent: Agent, weights: Mapping[str, Tensor], complaint: str) ->
     agent.load_state_dict(weights)
 
 
+def warm_start(agent: Agent, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """`weights`, with just the training-only parts that `agent` has. Those they lack start anew."""
+    own = agent.state_dict()
+    parts = own.keys() - for_playing(own).keys()
+    return for_playing(weights) | {name: weights.get(name, own[name]) for name in parts}
+
+
 def with_bases(weights: Mapping[str, Tensor], bases: Sequence[SavedModel]) -> dict[str, Tensor]:
     """A choice network's weights, with those of its bases replaced."""
     return dict(weights) | {
         f"bases.{index}.{name}": value
         for index, basis in enumerate(bases)
-        for name, value in basis.weights.items()
+        for name, value in for_playing(basis.weights).items()
     }
 
 

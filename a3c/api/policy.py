@@ -1,7 +1,7 @@
 """A saved model, playing one environment."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
@@ -34,6 +34,7 @@ class Policy:
         self.agent, self.blueprint, self._given = agent, blueprint, given
         self.observation_space = blueprint.spaces.observation_space
         self.action_space = blueprint.spaces.action_space
+        self._reads_reward = agent.reads_reward
         self.reset()
 
     def reset(self) -> None:
@@ -45,8 +46,8 @@ class Policy:
     def report(self) -> dict[str, Any]:
         """What lay behind the last action.
 
-        A choice network's "shares" weigh its bases. iqn and eqn give "aleatoric" and "backup", and
-        eqn also "epistemic".
+        "shares" weigh a choice network's bases or hdqn's sub-policies. iqn and eqn give
+        "aleatoric" and "backup", and eqn also "epistemic".
         """
         return {name: values[0].tolist() for name, values in self._report.items()}
 
@@ -62,8 +63,18 @@ class Policy:
         limits = checked.aleatoric_threshold, checked.epistemic_threshold
         set_thresholds(self.agent, self.blueprint, *limits, checked.backup_action)
 
-    def act(self, observation: Any, action_mask: Any = None, *, stochastic: bool = False) -> Any:
-        """The most likely action, or a sampled one. `action_mask` says which are legal."""
+    def act(
+        self,
+        observation: Any,
+        action_mask: Any = None,
+        *,
+        stochastic: bool = False,
+        reward: SupportsFloat | None = None,
+    ) -> Any:
+        """The most likely action, or a sampled one. `action_mask` says which are legal.
+
+        `reward` is that of the last action. A model with `--feedback` needs it; others ignore it.
+        """
         spaces = self.blueprint.spaces
         try:
             arrays = spaces.observations.encode([observation])
@@ -75,11 +86,20 @@ class Policy:
             arrays["mask"] = spaces.actions.encode_masks([action_mask])
         elif spaces.masked:
             raise UsageError("this model was trained with action masks; pass action_mask")
+        if self._reads_reward:
+            arrays["reward"] = np.array([self._checked(reward)], np.float32)
         with torch.inference_mode():
             percept = self.agent.perceive(to_tensors(arrays, CPU), self._memory)
             decision = self.agent.act(percept, self._memory, stochastic)
         self._report = decision.report or {}
         return spaces.actions.decode(to_arrays(decision.action))[0]
+
+    def _checked(self, reward: SupportsFloat | None) -> float:
+        if not self._memory.slots:  # an episode's first step has none
+            return 0.0
+        if reward is None or not np.isfinite(float(reward)):
+            raise UsageError("this model reads the last step's reward; pass a finite reward=")
+        return float(reward)
 
     def make_env(self, **keywords: Any) -> gym.Env:
         """The environment as the model saw it in training, with its wrappers."""

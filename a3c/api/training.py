@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from a3c.algorithms import build_algorithm
-from a3c.api.agents import load_weights, new_agent, with_bases
+from a3c.api.agents import load_weights, new_agent, warm_start, with_bases
 from a3c.api.models import (
     Environment,
     encoders_named,
@@ -130,6 +130,7 @@ def _fresh(given: dict[str, Any], factory: Factory | None) -> Origin:
     if saved.method.has_target:  # whereas any policy-gradient method can take another's weights
         inherited |= {name: getattr(saved.method, name) for name in saved.method.shaping}
         inherited |= {k: v for k, v in saved.values().items() if k in ("algo", "cvar")}
+        inherited["hold"] = saved.choice.hold
     if model.blueprint.bases:
         inherited |= {name: getattr(saved.choice, name) for name in CHOOSER_SETTINGS}
     needed = encoders_named(model.blueprint)
@@ -173,7 +174,7 @@ def _plan(
             "lower --hidden-size"
         ),
     )
-    weights = origin.model.weights if origin.model else agent.state_dict()
+    weights = warm_start(agent, origin.model.weights) if origin.model else agent.state_dict()
     if bases:  # they replace any that a loaded model has
         weights = with_bases(
             {k: v for k, v in weights.items() if not k.startswith("bases.")}, bases
@@ -212,10 +213,10 @@ def _open_tasks(settings: Settings, factory: Factory | None) -> tuple[Task, ...]
             raise UsageError(f"--env2 {task.name} does not fit {first.name}: its {difference}")
         if settings.method.has_target and task.spaces.masked != first.spaces.masked:
             raise UsageError(f"--algo {settings.algo} needs action masks in both tasks or neither")
-        if settings.choice.choice_mode == "labels" and not task.labelled:
-            raise UsageError(
-                f'--choice-mode labels needs an integer info["label"] from {task.name}'
-            )
+        imitates = settings.choice.choice_mode == "labels" or settings.algo == "imitation"
+        if imitates and not task.labelled:
+            who = "--choice-mode labels" if settings.choice.basis else "--algo imitation"
+            raise UsageError(f'{who} needs an integer info["label"] from {task.name}')
     return tuple(tasks)
 
 

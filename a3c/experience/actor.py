@@ -37,7 +37,8 @@ class Actor:
         self.steps, self.simulator_seconds = 0, 0.0
         outcome = batch.reset()
         self._ended = self._none = np.zeros(len(outcome.rewards), bool)
-        self._take_in(outcome)
+        self._reads_reward = agent.reads_reward
+        self._take_in(outcome, outcome.rewards)
 
     def step(self, idle: np.ndarray | None = None) -> Step:
         decision = self.agent.act(self.percept, self.memory, self.explore)
@@ -51,13 +52,13 @@ class Actor:
         if filler.any():
             self.memory.forget(torch.from_numpy(filler.nonzero()[0]).to(self.device))
         blind = self._blind
-        self._take_in(outcome)
         rewards, faulty = self._cleaned(outcome.rewards)
+        self._take_in(outcome, rewards)
         if not (blind is self._blind is self._none):
             faulty = faulty | blind | self._blind
         return Step(decision, rewards, outcome.terminated, self._ended, filler, faulty)
 
-    def _take_in(self, outcome: Outcome) -> None:
+    def _take_in(self, outcome: Outcome, rewards: np.ndarray) -> None:
         arrays = self.spaces.observations.encode(outcome.observations)
         self._blind = self._none
         for name, values in arrays.items():
@@ -67,6 +68,8 @@ class Actor:
                     self._blind = self._blind | bad
         if outcome.masks is not None:
             arrays["mask"] = self.spaces.actions.encode_masks(outcome.masks)
+        if self._reads_reward:
+            arrays["reward"] = rewards.astype(np.float32)
         self.labels = outcome.labels
         self.percept = self.agent.perceive(to_tensors(arrays, self.device), self.memory)
 

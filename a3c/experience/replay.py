@@ -27,6 +27,7 @@ class Format:
     inputs: Inputs
     spaces: Spaces
     members: int = 1
+    choices: int = 1  # in a discrete action
 
     @property
     def depth(self) -> int:
@@ -50,7 +51,7 @@ class Format:
         parts = self.percept() | {
             **dict.fromkeys(("serial", "previous", "following"), ((), "int64")),
             **dict.fromkeys(("reward", "priority"), ((), "float32")),
-            "action": ((width,), "float32") if width else ((1,), "int64"),
+            "action": ((width,), "float32") if width else ((self.choices,), "int64"),
             "terminated": ((), "bool"),
             "members": ((self.members,), "bool"),
         }

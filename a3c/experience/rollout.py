@@ -39,6 +39,9 @@ class Rollout:
         dtype = torch.float32 if values.dtype.kind == "f" else None
         return torch.as_tensor(values, dtype=dtype, device=self.percepts["vector"].device)
 
+    def flat_samples(self) -> Tensors:  # [T B, ...]
+        return {name: tensor.flatten(0, 1) for name, tensor in self.samples.items()}
+
     def unrolling_memory(self) -> Memory:
         """The memory to unroll all T+1 rows with."""
         return self.memory.copy(np.concatenate([np.zeros_like(self.filler[:1]), self.filler]))

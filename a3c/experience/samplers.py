@@ -45,6 +45,10 @@ class Prioritized:
         self._tree = SumTree(priorities)
         self._highest = float(priorities.max(initial=1))
 
+    @property
+    def empty(self) -> bool:
+        return self._tree.total == 0
+
     def replace(self, gone: np.ndarray, new: np.ndarray) -> None:
         self._set(gone, 0)
         self._set(new, self._highest)

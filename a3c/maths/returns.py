@@ -31,6 +31,13 @@ def generalized_advantages(
     return torch.stack(rows)
 
 
+def n_step_returns(
+    rewards: Tensor, values: Tensor, terminated: Tensor, valid: Tensor, gamma: float
+) -> Tensor:  # [T, B]
+    """The discounted rewards up to the end of the episode or rollout, plus the value there."""
+    return generalized_advantages(rewards, values, terminated, valid, gamma, 1) + values[:-1]
+
+
 def running_sums(
     rewards: np.ndarray,  # [T, B]
     ended: np.ndarray,  # [T, B] bool

@@ -1,12 +1,16 @@
 """The agent of the policy-gradient methods."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor, nn
 
+from a3c.errors import UsageError
 from a3c.networks.agent import Decision, Tensors
 from a3c.networks.classic import CLASSIC, ClassicGaussian
 from a3c.networks.distributions import Gaussian
 from a3c.networks.encoders import Inputs, build_encoder, check_model
+from a3c.networks.feedback import Feedback
 from a3c.networks.layers import Dense, Value, dense_layers
 from a3c.networks.memory import LSTM, Memory
 from a3c.networks.perceiver import Perceiver
@@ -22,6 +26,7 @@ class Trunk(nn.Module):
         super().__init__()
         self.width = settings.hidden_size or (256 if inputs.codec.images else 64)
         self.encoder, features = build_encoder(settings, inputs, self.width)
+        self.encoded = features
         ready = features == self.width and (settings.lstm or inputs.codec.images)
         self.dense = None if ready else Dense(features, self.width, settings.activation)
         self.extra = dense_layers(settings.extra_layers, self.width, settings.activation)
@@ -46,8 +51,8 @@ class Critic(nn.Module):
         self.trunk = trunk
         self.linear = Value(width)
 
-    def forward(self, inputs: Tensors, features: Tensor, memory: Memory) -> Tensor:  # [N, 1]
-        return self.linear(self.trunk(inputs, memory) if self.trunk else features)
+    def features(self, seen: "Unrolled") -> Tensor:  # [N, width]
+        return self.trunk(seen.inputs, seen.memory) if self.trunk else seen.features
 
 
 class TowerCritic(nn.Sequential):
@@ -63,9 +68,41 @@ class TowerCritic(nn.Sequential):
         super().__init__(*layers, Value(width))
         self.shapes_actor = settings.critic_shapes_actor
 
-    def forward(self, inputs: Tensors, features: Tensor, memory: Memory) -> Tensor:  # type: ignore[override]
-        seen = features if self.shapes_actor else features.detach()
-        return super().forward(torch.cat([inputs["vector"], seen], -1))
+    @property
+    def linear(self) -> nn.Module:
+        return self[2]
+
+    def features(self, seen: "Unrolled") -> Tensor:  # [N, width]
+        first, second, _ = self
+        remembered = seen.features if self.shapes_actor else seen.features.detach()
+        return second(first(torch.cat([seen.inputs["vector"], remembered], -1)))
+
+
+class Unrolled:
+    """An agent's outputs for percepts [T, B, ...]. Each is computed when it is first read."""
+
+    def __init__(self, agent: "ActorCritic", percepts: Tensors, memory: Memory) -> None:
+        self.agent, self.memory, self.shape = agent, memory, percepts["vector"].shape[:2]
+        self.rows = {name: tensor.flatten(0, 1) for name, tensor in percepts.items()}
+        self.inputs = agent.prepare(self.rows)
+
+    @cached_property
+    def features(self) -> Tensor:  # [T B, width]
+        with self.agent.learning_precision():
+            return self.agent.trunk(self.inputs, self.memory)
+
+    @cached_property
+    def parameters(self) -> Tensors:  # [T B, ...], of the action's distributions
+        return self.agent.head(self.features.float(), self.rows.get("mask"))
+
+    @cached_property
+    def critic_features(self) -> Tensor:  # [T B, width]
+        with self.agent.learning_precision():
+            return self.agent.critic.features(self)
+
+    @cached_property
+    def values(self) -> Tensor:  # [T, B]
+        return self.agent.critic.linear(self.critic_features).view(self.shape)
 
 
 class ActorCritic(Perceiver):
@@ -74,17 +111,21 @@ class ActorCritic(Perceiver):
         check_model(settings.model, CLASSIC)
         classic = CLASSIC.get(settings.model)
         frames = settings.stack_frames or (classic.usual_frames if classic else 1)
+        feedback = Feedback(spaces.actions) if settings.feedback else None
+        if feedback and (classic or settings.model == "vin"):
+            raise UsageError(f"--model {settings.model} cannot read rewards; use --no-feedback")
+        extra = extra_inputs + (feedback.size + 1 if feedback else 0)
         # The classic networks scale their inputs themselves.
-        super().__init__(settings, Inputs(spaces.observations, frames, extra_inputs), not classic)
-        inputs = self.inputs
+        super().__init__(settings, Inputs(spaces.observations, frames, extra), not classic)
+        inputs, self.feedback = self.inputs, feedback
         self.trunk = (classic or Trunk)(settings, inputs)
         width, bounded = self.trunk.width, spaces.actions.bounded
         continuous = continuous_distribution(bounded, settings)
         if classic and isinstance(continuous, Gaussian):
             continuous = ClassicGaussian(bounded, settings.min_std)
         self.head = PolicyHead(width, spaces.actions, continuous, settings.noise_correlation)
-        self.separate_critic = settings.separate_critic
-        self.critic: nn.Module
+        self._critic_remembers = settings.separate_critic and settings.lstm
+        self.critic: Critic | TowerCritic
         if settings.separate_critic:
             self.critic = Critic(width, type(self.trunk)(settings, inputs))
         elif settings.model == "auto" and not inputs.codec.images:
@@ -92,28 +133,29 @@ class ActorCritic(Perceiver):
         else:
             self.critic = Critic(width, None)
 
+    def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
+        percept = super().perceive(observation, memory)
+        if self.feedback:
+            last = self.feedback.recall(percept["reward"], memory)
+            percept["vector"] = torch.cat([percept["vector"], last], 1)
+        return percept
+
     def act(self, percept: Tensors, memory: Memory, explore: bool) -> Decision:
         inputs = self.prepare(percept)
         features = self.trunk(inputs, memory)
-        if explore and self.separate_critic:  # its memory must be ready at each rollout's start
-            self.critic(inputs, features, memory)
-        return self.head.decide(self.head(features, percept.get("mask")), memory, explore)
+        if explore and self._critic_remembers:  # its memory must be ready at each rollout's start
+            self.critic.get_submodule("trunk")(inputs, memory)
+        decision = self.head.decide(self.head(features, percept.get("mask")), memory, explore)
+        self.played(decision.action, memory)
+        return decision
 
-    def unroll(self, percepts: Tensors, memory: Memory) -> tuple[Tensors, Tensor]:
-        """For percepts [T, B, ...]: the head's parameters [T B, ...] and the values [T, B]."""
-        rows = {name: tensor.flatten(0, 1) for name, tensor in percepts.items()}
-        inputs = self.prepare(rows)
-        with self.learning_precision():
-            features = self.trunk(inputs, memory)
-            values = self.critic(inputs, features, memory).view(percepts["vector"].shape[:2])
-        return self.head(features.float(), rows.get("mask")), values
+    def played(self, action: Tensors, memory: Memory) -> None:
+        if self.feedback:
+            self.feedback.keep(action, memory)
 
-    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
-        trained = super().parameter_groups()["main"]
-        if isinstance(self.critic, Critic) and not self.critic.trunk:
-            return {"main": trained}
-        critic = set(self.critic.parameters())
-        return {
-            "main": [p for p in trained if p not in critic],
-            "critic": [p for p in trained if p in critic],
-        }
+    def unroll(self, percepts: Tensors, memory: Memory) -> Unrolled:
+        return Unrolled(self, percepts, memory)
+
+    def parts_apart(self) -> dict[str, nn.Module]:
+        shared = isinstance(self.critic, Critic) and not self.critic.trunk
+        return ({} if shared else {"critic": self.critic}) | super().parts_apart()

@@ -1,10 +1,12 @@
 """What the engine asks of any model."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, Self
 
 from torch import Tensor, nn
 
+from a3c.networks.feedback import Feedback
 from a3c.networks.memory import Memory
 from a3c.networks.normalizer import Normalizer
 
@@ -21,10 +23,26 @@ class Decision(NamedTuple):
 class Agent(nn.Module, ABC):
     """Owns every tensor that is shared or saved.
 
-    Parameters that need no gradient are frozen: all workers read one copy of them.
+    Parameters that need no gradient are frozen: all workers read one copy of them. What only
+    learning needs goes in `training_only`, which best models and loaded policies leave out.
     """
 
     learns_in_bfloat16 = False  # for the hidden layers of an unroll; acting is always float32
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.training_only = nn.ModuleDict()
+
+    @property
+    def reads_reward(self) -> bool:
+        """Whether observations must come with the last step's "reward", [B]."""
+        return any(isinstance(module, Feedback) for module in self.modules())
+
+    def stripped(self) -> Self:
+        """Itself, having dropped the parts that only training needs."""
+        for agent in [module for module in self.modules() if isinstance(module, Agent)]:
+            agent.training_only.clear()
+        return self
 
     def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
         """Turn an encoded observation [B, ...] into the percept that `act` and learners read.
@@ -38,10 +56,27 @@ class Agent(nn.Module, ABC):
     def act(self, percept: Tensors, memory: Memory, explore: bool) -> Decision:
         """Decide on one step of B environments, and advance `memory`."""
 
+    def played(self, action: Tensors, memory: Memory) -> None:
+        """The action that was played, where a wrapping agent has overruled its own."""
+
+    def parts_apart(self) -> dict[str, nn.Module]:
+        """The parts that are outside the main group of parameters."""
+        return dict(self.training_only.items())
+
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         """The trained parameters. Each group has its own learning rate and gradient clipping."""
-        return {"main": [p for p in self.parameters() if p.requires_grad]}
+        parts = self.parts_apart()
+        owners = {p: name for name, part in parts.items() for p in part.parameters()}
+        trained = [p for p in self.parameters() if p.requires_grad]
+        return {
+            name: [p for p in trained if owners.get(p, "main") == name] for name in ("main", *parts)
+        }
 
     def normalizers(self) -> list[Normalizer]:
         """The running statistics that training changes."""
         return [module for module in self.modules() if isinstance(module, Normalizer)]
+
+
+def for_playing(weights: Mapping[str, Tensor]) -> Tensors:
+    """An agent's state, less its training-only parts."""
+    return {name: value for name, value in weights.items() if "training_only." not in name}

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from a3c.errors import UsageError
 from a3c.networks.agent import Agent, Decision, Tensors
 from a3c.networks.distributions import ILLEGAL, Categorical
-from a3c.networks.memory import Memory
+from a3c.networks.memory import Hold, Memory
 from a3c.networks.normalizer import Normalizer
 from a3c.settings.groups import ChoiceSettings
 from a3c.spaces import Spaces
@@ -52,6 +52,7 @@ class ChoiceAgent(Agent):
         self.settings, self.chooser, self.count = settings, chooser, len(bases)
         self.bases = nn.ModuleList(bases).requires_grad_(False)
         self.members = tuple(bases)  # the same, with their type
+        self.hold = Hold(self.count, settings.hold) if settings.hold > 1 else None
         self.baseline: str | None = None  # "average" or "random" sets the chooser aside
         self.discrete = Categorical(spaces.actions.sizes) if spaces.actions.sizes else None
         route = torch.tensor(settings.route or range(self.count))
@@ -74,20 +75,17 @@ class ChoiceAgent(Agent):
         seen = {name: tensor for name, tensor in observation.items() if name != "mask"}
         percept = self.chooser.perceive(seen, memory)
         columns = [percept["vector"], *(tensor.flatten(1) for tensor in proposals.values())]
-        if self.settings.hold > 1:
-            held, left = memory.read(self, percept["vector"], (self.count,), (1,))
-            columns += [held, left / self.settings.hold]
-            percept["mask"] = (held > 0) | (left == 0)
+        if self.hold:
+            held, left, percept["mask"] = self.hold.read(percept["vector"], memory)
+            columns += [held, left / self.hold.steps]
         return percept | proposals | {"vector": torch.cat(columns, 1)}
 
     def act(self, percept: Tensors, memory: Memory, explore: bool) -> Decision:
         mode = self.settings.choice_mode
         decision = self.chooser.act(percept, memory, explore and mode != "labels")
         weights, report = self._weigh(decision.action, percept)
-        if self.settings.hold > 1:
-            _, left = memory.read(self, weights, (self.count,), (1,))
-            left = (left - 1) % self.settings.hold
-            memory.slots[self] = weights[..., 0] * (left > 0), left
+        if self.hold:
+            self.hold.keep(weights[..., 0], memory)
 
         action, logits = {}, None
         if self.discrete:
@@ -95,8 +93,13 @@ class ChoiceAgent(Agent):
             action["discrete"] = self.discrete.draw(logits, explore and mode == "blend")
         if len(self.reach):
             action["continuous"] = (weights * percept["proposed_continuous"]).sum(1)
+        self.played(action, memory)
         shares = nn.functional.normalize(weights.abs().mean(2), p=1)
         return Decision(action, decision.sample, logits, report | {"shares": shares})
+
+    def played(self, action: Tensors, memory: Memory) -> None:
+        for basis in self.members:
+            basis.played(action, memory)
 
     def _weigh(self, action: Tensors, percept: Tensors) -> tuple[Tensor, Tensors]:
         """The weight of each basis, [B, bases, 1 or width]. This is all the routing there is."""

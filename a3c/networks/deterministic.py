@@ -70,9 +70,5 @@ class DeterministicAgent(Perceiver):
         action = {"continuous": values}
         return Decision(action, action)
 
-    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
-        trained, critics = super().parameter_groups()["main"], set(self.critics.parameters())
-        return {
-            "main": [p for p in trained if p not in critics],
-            "critic": [p for p in trained if p in critics],
-        }
+    def parts_apart(self) -> dict[str, nn.Module]:
+        return {"critic": self.critics}

@@ -12,6 +12,7 @@ from a3c.blueprint import Blueprint
 from a3c.errors import UsageError, did_you_mean, one_line
 from a3c.networks.agent import Tensors
 from a3c.networks.layers import Dense, orthogonal
+from a3c.networks.vin import MOVES, ValueIteration
 from a3c.plugins import import_object
 from a3c.settings.groups import NetworkSettings
 from a3c.spaces.observations import ObservationCodec
@@ -63,9 +64,12 @@ class Convolutions(nn.Sequential):
         for filters, kernel, stride in CONVOLUTIONS[name]:
             if min(height, width) < kernel:
                 raise UsageError(f"images of {shape[1:]} are too small for --model {name}")
-            layers += [orthogonal(nn.Conv2d(channels, filters, kernel, stride)), nn.ReLU(True)]
-            channels = filters
-            height, width = ((side - kernel) // stride + 1 for side in (height, width))
+            # Where the strides do not fit the side, its last pixels would never be seen.
+            rows, columns = (((kernel - side) % stride + 1) // 2 for side in (height, width))
+            convolution = nn.Conv2d(channels, filters, kernel, stride, (rows, columns))
+            layers += [orthogonal(convolution), nn.ReLU(True)]
+            channels, sides = filters, (height + 2 * rows, width + 2 * columns)
+            height, width = ((side - kernel) // stride + 1 for side in sides)
         dense = orthogonal(nn.Linear(channels * height * width, outputs))
         return cls(*layers, nn.Flatten(), dense, nn.ReLU(True))
 
@@ -90,7 +94,7 @@ class Encoder(nn.Module):
 
 
 def check_model(model: str, others: Iterable[str] = ()) -> None:
-    known = ["auto", *CONVOLUTIONS, *others]
+    known = ["auto", *CONVOLUTIONS, "vin", *others]
     if ":" not in model and model not in known:
         raise UsageError(
             f"--model should be module:Class or one of {', '.join(known)} "
@@ -104,6 +108,8 @@ def build_encoder(settings: NetworkSettings, inputs: Inputs, width: int) -> tupl
     if ":" in model:
         return _users_encoder(model, shapes)
     check_model(model)
+    if model == "vin":
+        return ValueIteration(inputs.codec, settings.vin_steps), MOVES
     if model != "auto" and not inputs.codec.images:
         raise UsageError(f"--model {model} reads images, and this task has none")
     return Encoder(inputs, width, settings), width * len(shapes)

@@ -124,6 +124,24 @@ class FrameStack(nn.Module):
         return stack
 
 
+class Hold(nn.Module):
+    """Keeps one of `count` choices for several steps, by allowing no other meanwhile."""
+
+    def __init__(self, count: int, steps: int) -> None:
+        super().__init__()
+        self.count, self.steps = count, steps
+
+    def read(self, like: Tensor, memory: Memory) -> tuple[Tensor, Tensor, Tensor]:
+        """What is held, one-hot [B, count]; the steps left, [B, 1]; and the choices allowed."""
+        held, left = memory.read(self, like, (self.count,), (1,))
+        return held, left, (held > 0) | (left == 0)
+
+    def keep(self, chosen: Tensor, memory: Memory) -> None:  # one-hot [B, count]
+        _, left = memory.read(self, chosen, (self.count,), (1,))
+        left = torch.where(left > 0, left, self.steps) - 1
+        memory.slots[self] = chosen * (left > 0), left
+
+
 class SmoothNoise(nn.Module):
     """Standard normal noise that resembles the last step's. An episode starts from none.
 

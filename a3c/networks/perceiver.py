@@ -1,6 +1,7 @@
 """What the agents of all methods do to an observation before their networks see it."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from a3c.networks.agent import Agent, Tensors
 from a3c.networks.encoders import Inputs
 from a3c.networks.memory import FrameStack, Memory
 from a3c.networks.normalizer import Normalizer
+from a3c.networks.vin import ValueIteration
 from a3c.settings.groups import NetworkSettings
 
 LEAST_PIXEL_STD = 0.05  # of the full range
@@ -25,14 +27,20 @@ class Perceiver(Agent):
         self.inputs, frames = inputs, inputs.frames
         stacked = ["vector", *inputs.codec.images] if frames > 1 else []
         self.stacks = nn.ModuleDict({name: FrameStack(frames) for name in stacked})
-        standardise = settings.normalize_observations and scale_vector and not inputs.raw.all()
+        # Statistics of each cell would make a wall mean something else in every place.
+        wanted = settings.normalize_observations and settings.model != "vin"
+        standardise = wanted and scale_vector and not inputs.raw.all()
         self.normalizer = Normalizer(inputs.raw) if standardise else None
         # Pixel by pixel, which takes away the background and leaves what moves.
         self.image_normalizers = nn.ModuleDict()
-        for name, image in inputs.codec.images.items() if settings.normalize_observations else ():
+        for name, image in inputs.codec.images.items() if wanted else ():
             pixels = np.zeros(math.prod(inputs.shapes[name]), bool)
             self.image_normalizers[name] = Normalizer(pixels, LEAST_PIXEL_STD / image.scale)
         self.return_statistics = Normalizer(np.zeros(1, bool))
+
+    @cached_property
+    def planners(self) -> list[ValueIteration]:
+        return [module for module in self.modules() if isinstance(module, ValueIteration)]
 
     def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
         stacked = {name: stack(observation[name], memory) for name, stack in self.stacks.items()}
@@ -40,6 +48,9 @@ class Perceiver(Agent):
 
     def observe(self, percepts: Tensors, valid: np.ndarray) -> None:
         """Add the `valid` [T, B] rows of a rollout's percepts to the running statistics."""
+        for planner in self.planners[:1]:
+            first = {name: rows[0][torch.from_numpy(valid[0])] for name, rows in percepts.items()}
+            planner.check(self.prepare(first))
         if self.normalizer:
             self.normalizer.observe(percepts["vector"][:-1].cpu().numpy()[valid])
         for name, normalizer in self.image_normalizers.items():  # one row: the rest are much alike

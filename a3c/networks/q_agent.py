@@ -9,7 +9,7 @@ from a3c.networks.memory import Memory
 from a3c.networks.perceiver import Perceiver
 from a3c.networks.q_network import QNetwork, certain, legal
 from a3c.settings.groups import NetworkSettings
-from a3c.settings.methods.value import QSettings
+from a3c.settings.methods.value import EnsembleSettings, QSettings
 from a3c.spaces import Spaces
 
 
@@ -20,12 +20,18 @@ class QAgent(Perceiver):
     """
 
     def __init__(
-        self, settings: NetworkSettings, inputs: Inputs, spaces: Spaces, method: QSettings
+        self,
+        settings: NetworkSettings,
+        inputs: Inputs,
+        spaces: Spaces,
+        method: QSettings,
+        shape: tuple[int, int] | None = None,  # members and outputs, if not the method's and task's
     ) -> None:
         super().__init__(settings, inputs)
         (self.actions,) = spaces.actions.sizes
-        self.network = QNetwork(settings, inputs, self.actions, method)
-        self.members = self.network.trained.output.count
+        count = method.members if isinstance(method, EnsembleSettings) else 1
+        self.members, self.outputs = shape or (count, self.actions)
+        self.network = QNetwork(settings, inputs, (self.members, self.outputs), method)
         self.test_epsilon, self.reward_scale = method.test_epsilon, method.reward_scale
         self.epsilon: float | Tensor = method.epsilons[1]  # or [B]; a learner sets it
 
@@ -36,12 +42,21 @@ class QAgent(Perceiver):
             best, report = self._followed(scores, memory).argmax(1), None
         else:
             best, report = self.exploit(inputs, mask)
-        epsilon = self.epsilon if explore else self.test_epsilon
-        if isinstance(epsilon, Tensor) or epsilon:
-            draws = torch.rand(len(best), 1 + self.actions, device=best.device)
-            best = torch.where(draws[:, 0] < epsilon, legal(draws[:, 1:], mask).argmax(1), best)
+        best = self.dithered(best, self.actions, mask, explore)
         action = {"discrete": best[:, None]}
         return Decision(action, action, None if explore else certain(best, self.actions), report)
+
+    def legal_outputs(self, percept: Tensors) -> Tensor | None:
+        """The outputs that a target may maximise over, as a mask for [K, N, outputs]."""
+        return percept.get("mask")
+
+    def dithered(self, best: Tensor, count: int, mask: Tensor | None, explore: bool) -> Tensor:
+        """`best`, [B], or with chance epsilon any legal one of `count` choices."""
+        epsilon = self.epsilon if explore else self.test_epsilon
+        if not isinstance(epsilon, Tensor) and not epsilon:
+            return best
+        draws = torch.rand(best.shape[0], 1 + count, device=best.device)
+        return torch.where(draws[:, 0] < epsilon, legal(draws[:, 1:], mask).argmax(1), best)
 
     def exploit(self, inputs: Tensors, mask: Tensor | None) -> tuple[Tensor, Tensors | None]:
         """The test policy's actions, [B], and its report."""

@@ -38,11 +38,12 @@ class Estimator(nn.Module):
     """An encoder that the members share, and two layers for each."""
 
     def __init__(
-        self, settings: NetworkSettings, inputs: Inputs, actions: int, method: QSettings
+        self, settings: NetworkSettings, inputs: Inputs, shape: tuple[int, int], method: QSettings
     ) -> None:
+        """`shape` is the number of members, and of each one's actions."""
         super().__init__()
         width = settings.hidden_size or (256 if inputs.codec.images else 64)
-        count = method.members if isinstance(method, EnsembleSettings) else 1
+        count, actions = shape
         self.encoder, features = build_encoder(settings, inputs, width)
         self.extra = dense_layers(settings.extra_layers, features, settings.activation)
         self.embedding = QuantileEmbedding(features) if isinstance(method, IQNSettings) else None
@@ -68,14 +69,14 @@ class QNetwork(nn.Module):
     risk: Tensor | None  # [1, Q]: the fractions whose mean the policy maximises
 
     def __init__(
-        self, settings: NetworkSettings, inputs: Inputs, actions: int, method: QSettings
+        self, settings: NetworkSettings, inputs: Inputs, shape: tuple[int, int], method: QSettings
     ) -> None:
         super().__init__()
-        self.trained = Estimator(settings, inputs, actions, method)
+        self.trained = Estimator(settings, inputs, shape, method)
         self.trained.output.weight.detach().mul_(0.1)  # a max over random values is a bias
         self.prior_scale = method.prior_scale if isinstance(method, EnsembleSettings) else 0.0
         if self.prior_scale:
-            self.prior = Estimator(settings, inputs, actions, method).requires_grad_(False)
+            self.prior = Estimator(settings, inputs, shape, method).requires_grad_(False)
         risky = isinstance(method, IQNSettings) and method.cvar
         risk = midpoints(POLICY_QUANTILES) * risky if risky else None
         self.register_buffer("risk", risk, persistent=False)

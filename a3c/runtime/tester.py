@@ -8,6 +8,7 @@ import numpy as np
 
 from a3c.experience.episodes import Scores, play
 from a3c.experience.task import Task
+from a3c.networks.agent import for_playing
 from a3c.runs.logs import Row, append_line, format_row
 from a3c.runs.model_file import SavedModel, read_model, write_model
 from a3c.runtime.board import TESTER, Board, Count, Phase
@@ -105,7 +106,7 @@ class Tester:
         if self._newest and self._newest["steps"] != saved.record["steps"]:
             candidates.append((copy.deepcopy(self.replica.agent.state_dict()), self._newest))
         for weights, record in candidates:
-            self.replica.agent.load_state_dict(weights)
+            self.replica.agent.load_state_dict(weights, strict=False)
             unseen = self._confirm(record, None, 0)
             solved = unseen.mean_return >= target
             if not unseen.faulty_steps and (solved or record is saved.record):
@@ -142,7 +143,8 @@ class Tester:
         return int(self.board.rows[TESTER, Count.BUSY_MICROSECONDS]) / 1e6
 
     def _keep(self, weights: dict[str, Any], record: Row) -> None:
-        write_model(self.job.folder.best, SavedModel(self.job.algorithm.blueprint, weights, record))
+        model = SavedModel(self.job.algorithm.blueprint, for_playing(weights), record)
+        write_model(self.job.folder.best, model)
         self.best = record
         self.send("best", record)
 

@@ -51,10 +51,16 @@ class NetworkSettings:
 
     model: ModelName = setting(
         "auto",
-        "auto, a3c2016, nature, MLP, CONV, CONV6, CONV_Choice1, or your encoder as module:Class.",
+        "auto, a3c2016, nature, vin, MLP, CONV, CONV6, CONV_Choice1, or your module:Class.",
         "NAME",
     )
     lstm: bool = setting(True, "Give the policy a memory.")
+    feedback: bool = setting(
+        False, "Show it its last action and reward. --aux unreal turns this on for an LSTM."
+    )
+    vin_steps: Annotated[Count, Field(le=1000)] | None = setting(
+        None, "Steps of value iteration in --model vin (default: the map's height plus width)."
+    )
     hidden_size: Count | None = setting(
         None, "Width of the hidden layers (default: 64, or 256 with images)."
     )
@@ -101,7 +107,7 @@ class OptimizerSettings:
 
     def rate(self, group: str) -> float:
         """The learning rate of a group of parameters. A critic must keep up with its policy."""
-        return (self.critic_lr or 3 * self.lr) if group == "critic" else self.lr
+        return (self.critic_lr or 3 * self.lr) if group.startswith("critic") else self.lr
 
 
 @dataclass(frozen=True)
@@ -156,7 +162,7 @@ class ChoiceSettings:
     choice_mode: Annotated[Literal["switch", "blend", "labels"], AnyCase] = setting(
         "switch", "Pick one basis, weigh them all, or predict the environment's label."
     )
-    hold: Count = setting(1, "Steps that a switch keeps its choice for.")
+    hold: Count = setting(1, "Steps that a switch, or hdqn, keeps its choice for.")
     blend_each_action: bool = setting(False, "Blend each continuous value with its own weights.")
     blend_freely: bool = setting(False, "Let the weights be negative, and sum to anything.")
     route: Annotated[tuple[Whole, ...], Several] = setting(

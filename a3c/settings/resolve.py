@@ -9,6 +9,7 @@ from a3c.settings.config_file import read_config
 from a3c.settings.fields import build, flag, names
 from a3c.settings.groups import GROUPS, Invocation, Settings, defaults_of, method_name
 from a3c.settings.methods import METHODS
+from a3c.settings.methods.actor_critic import A3CSettings
 from a3c.settings.methods.value import QSettings
 
 ALIASES = {"gae_lambda": "tau"}
@@ -46,6 +47,8 @@ def resolve(given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None
             tables += ["choice", str(chosen.get("choice_mode", "switch")).lower()]
         values = _overlay(values, preset(str(chosen["env"]), tables))
     settings = Settings.from_values(_overlay(values, chosen))
+    if "unreal" in settings.values().get("aux", ()) and "feedback" not in chosen:
+        settings = settings.replace(feedback=settings.network.lstm)
     _check_together(settings)
     return settings
 
@@ -80,6 +83,7 @@ def _check_together(settings: Settings) -> None:
     method, mode = settings.method, choice.choice_mode
     processes = (settings.machine.workers or 1) + bool(choice.env2)
     values, defaults = settings.values(), defaults_of(settings.algo)
+    aux = values.get("aux", ())
 
     def changed(*names: str) -> bool:
         return any(values.get(name) != defaults.get(name) for name in names)
@@ -91,7 +95,22 @@ def _check_together(settings: Settings) -> None:
         "--workers2 needs --env2": choice.workers2 and not choice.env2,
         "--basis needs at least two models": len(choice.basis) == 1,
         "--choice-mode and --hold need --basis": not choice.basis
-        and (mode != "switch" or choice.hold > 1),
+        and (mode != "switch" or (choice.hold > 1 and settings.algo != "hdqn")),
+        "with --basis, those are the sub-policies, and have no --bonus": settings.algo == "hdqn"
+        and choice.basis
+        and changed("sub_policies", "bonus"),
+        "for a chooser that imitates, use --choice-mode labels": settings.algo == "imitation"
+        and choice.basis,
+        "--choice-mode labels takes no --aux": mode == "labels" and aux,
+        "--bonus and --bonus-gamma need --aux rnd or icm": isinstance(method, A3CSettings)
+        and not method.curious
+        and changed("bonus", "bonus_gamma"),
+        "--pixel-control, --reward-prediction and --value-replay need --aux unreal": changed(
+            "pixel_control", "reward_prediction", "value_replay"
+        )
+        and "unreal" not in aux,
+        "--vin-steps needs --model vin": network.vin_steps and network.model != "vin",
+        "--model vin reads one frame": network.model == "vin" and (network.stack_frames or 1) > 1,
         "--hold needs --choice-mode switch": choice.hold > 1 and mode != "switch",
         "--blend-each-action needs --choice-mode blend": choice.blend_each_action
         and mode != "blend",

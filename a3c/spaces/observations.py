@@ -59,6 +59,7 @@ class ObservationCodec:
     """
 
     def __init__(self, space: Space) -> None:
+        self.space = space
         self.images: dict[str, Image] = {}
         self._parts: list[tuple[KeyPath, Leaf, slice, tuple[np.ndarray, ...] | None]] = []
         self.size = 0

@@ -123,7 +123,7 @@ def test_a_held_choice_lasts_and_carries_no_policy_gradient(specialists):
     # An episode has 20 steps and a filler, and the next begins with a free choice.
     assert free[:, 0].nonzero().flatten().tolist() == list(range(0, 42, 3))
     assert (choices == choices[::3].repeat_interleave(3, 0)).all() and choices.unique().numel() == 2
-    parameters, _ = agent.chooser.unroll(rollout.percepts, rollout.unrolling_memory())
+    parameters = agent.chooser.unroll(rollout.percepts, rollout.unrolling_memory()).parameters
     logs = parameters["discrete"].log_softmax(-1)[: choices.numel()].gather(1, choices.view(-1, 1))
     assert ((logs.view_as(free) == 0) == ~free).all()
 

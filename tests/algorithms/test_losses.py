@@ -1,6 +1,7 @@
 """What the learners' losses are, and where their gradients may not flow."""
 
 import dataclasses
+from collections import namedtuple
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +15,8 @@ from a3c.settings import Settings
 from tests.api.test_spaces import IMAGE, Strict
 from tests.support import Clock, new_actor, parts
 
+Seen = namedtuple("Seen", "values")
+
 
 def learning(env, steps=8, size=4, **values):
     task, algorithm = parts(env, **values)
@@ -23,7 +26,8 @@ def learning(env, steps=8, size=4, **values):
 
 def gradients(algorithm, agent, rollout):
     """By parameter, for each loss that the learner hands over."""
-    found, (names, parameters) = [], zip(*agent.named_parameters(), strict=True)
+    trained = [(name, p) for name, p in agent.named_parameters() if p.requires_grad]
+    found, (names, parameters) = [], zip(*trained, strict=True)
 
     def update(loss):
         values = torch.autograd.grad(loss, parameters, materialize_grads=True)
@@ -47,7 +51,9 @@ def test_only_a_time_limit_bootstraps_and_from_the_final_observation(ending, exp
         lambda: Clock(2, ending), 4, 1, gamma=0.5, tau=1, normalize_rewards=False
     )
     values = torch.tensor([[10.0], [20.0], [30.0], [40.0], [50.0]])
-    returns = algorithm.learner(agent, None).targets(rollout, values).returns.flatten().tolist()
+    returns = (
+        algorithm.learner(agent, None).targets(rollout, Seen(values)).returns.flatten().tolist()
+    )
     assert returns[:2] == expected
     assert returns[3] == 1 + 0.5 * 50  # the rollout's last reward counts, and its end bootstraps
 
@@ -57,7 +63,7 @@ def test_an_ending_that_pays_enough_can_be_bootstrapped(above, expected):
     values = {"gamma": 0.5, "normalize_rewards": False, "bootstrap_above": above}
     algorithm, agent, rollout = learning(lambda: Clock(1), 1, 1, **values)
     assert (
-        algorithm.learner(agent, None).targets(rollout, torch.full((2, 1), 10.0)).returns
+        algorithm.learner(agent, None).targets(rollout, Seen(torch.full((2, 1), 10.0))).returns
         == expected
     )
 
@@ -68,7 +74,9 @@ def test_caution_and_thrift_cost_nothing_until_there_is_value_to_lose(value, cos
     algorithm, agent, rollout = learning("Pendulum-v1", 1, 1, **values)
     actions = {"continuous": torch.tensor([[[-0.5]]])}
     rollout = dataclasses.replace(rollout, actions=actions, terminated=np.ones((1, 1), bool))
-    returns = algorithm.learner(agent, None).targets(rollout, torch.full((2, 1), value)).returns
+    returns = (
+        algorithm.learner(agent, None).targets(rollout, Seen(torch.full((2, 1), value))).returns
+    )
     assert returns.item() == pytest.approx(rollout.rewards.item() - cost, abs=1e-4)
 
 

@@ -14,20 +14,30 @@ def test_every_method_has_settings_and_code():
     assert ALGORITHMS.keys() == METHODS.keys()
 
 
+DISCRETE = [algo for algo in METHODS if algo not in ("ddpg", "imitation")]
 CONTRACTS = [
-    *((algo, "CartPole-v1", algo in ACTOR_CRITICS) for algo in METHODS if algo != "ddpg"),
-    *((algo, "Pendulum-v1", False) for algo in (*ACTOR_CRITICS, "ddpg")),
+    *((algo, "CartPole-v1", {}) for algo in DISCRETE),
+    *((algo, "Pendulum-v1", {"lstm": False}) for algo in (*ACTOR_CRITICS, "ddpg")),
+    ("imitation", "a3c/Maze-v0", {"model": "vin"}),
+    ("nstep-q", "a3c/Maze-v0", {"model": "vin"}),
+    ("hdqn", "a3c/Doors-v0", {"prioritized": True, "sub_policies": 6}),
+    ("a3c", "a3c/Catch-v0", {"aux": ["rnd", "unreal"]}),
+    ("a2c", "a3c/Catch-v0", {"aux": "unreal", "lstm": False}),
+    ("ppo", "Pendulum-v1", {"aux": ["icm", "rnd", "unreal"]}),
 ]
 
 
-@pytest.mark.parametrize(("algo", "env", "lstm"), CONTRACTS)
-def test_trains_on_processes_then_loads_acts_and_resumes(algo, env, lstm):
+@pytest.mark.parametrize(("algo", "env", "options"), CONTRACTS, ids=str)
+def test_trains_on_processes_then_loads_acts_and_resumes(algo, env, options):
     workers = 1 if METHODS[algo].synchronous else 2
-    first = quick(env, algo=algo, lstm=lstm, workers=workers, debug=False, total_steps=3000)
+    first = quick(env, algo=algo, workers=workers, debug=False, total_steps=3000, **options)
     assert first.stop_reason == "total_steps" and first.steps >= 3000 and first.updates
 
     policy, task = a3c.load("run"), gym.make(env)
-    assert policy.act(task.reset(seed=0)[0]) in task.action_space
+    observation, info = task.reset(seed=0)
+    assert policy.act(observation, info.get("action_mask")) in task.action_space
+    assert not any("training_only" in name for name in policy.agent.state_dict())
+    assert weights("run/best.safetensors").keys() == policy.agent.state_dict().keys()
 
     before = weights()
     second = a3c.train(resume="run", total_steps=first.steps + 3000, debug=True, quiet=True)
@@ -71,7 +81,7 @@ def test_a_continuous_action_is_credited_with_a_later_reward(algo):
 
 
 @pytest.mark.parametrize("name", PROBES)
-def test_a_value_method_passes_its_probe_and_fails_without_its_idea(name):
+def test_an_idea_passes_its_probe_and_its_ablation_fails(name):
     """Rounding differs among processors, and acts as another seed would. So there is a spare."""
     assert any(PROBES[name].passes(*PROBES[name].run(seed)) for seed in (102, 103))
 

@@ -67,7 +67,7 @@ def test_a_repeated_action_sums_its_rewards_and_discounts_each_repeat():
     values = {"gamma": 0.5, "action_repeat": 3, "envs_per_worker": 1, "n_step": 1}
     learner, actor = learner_for(lambda: Clock(99), algo="dqn", **values)
     learner.learn(rollout := collect(actor, 2), None)
-    found = learner._batch(np.array([0]), np.ones(1), rollout)
+    found = learner.batch(np.array([0]), np.ones(1), learner.settings.n_step, rollout)
     assert (found.returns.item(), found.discounts.item()) == (3, 0.5**3)
 
 

@@ -127,10 +127,10 @@ def test_all_of_a_value_methods_options_at_once(algo):
 @pytest.mark.parametrize(
     ("algo", "actions", "fitting"),
     [
-        ("dqn", "bounded", "use a3c, a2c, ppo, ddpg$"),
-        ("iqn", "multi", "use a3c, a2c, ppo$"),
-        ("ddpg", "box", "both bounds.*use a3c, a2c, ppo$"),
-        ("ddpg", "discrete", "use a3c, a2c, ppo, nstep-q, dqn, bootstrapped-dqn, iqn, eqn$"),
+        ("dqn", "bounded", "use a3c, a2c, ppo, daac, ddpg$"),
+        ("iqn", "multi", "use a3c, a2c, ppo, daac$"),
+        ("ddpg", "box", "both bounds.*use a3c, a2c, ppo, daac$"),
+        ("ddpg", "discrete", "use a3c, .*daac, nstep-q, dqn, .*eqn, hdqn, imitation$"),
     ],
 )
 def test_a_method_that_does_not_fit_names_those_that_do(algo, actions, fitting):

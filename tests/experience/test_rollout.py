@@ -35,11 +35,12 @@ def test_unrolling_a_rollout_gives_the_policy_that_acted(env, values):
     seen.clear()
     rollout = collect(actor, 8)
     acted = torch.cat([next(iter(outputs.values())) for outputs in seen])
-    parameters, unrolled = agent.unroll(rollout.percepts, rollout.unrolling_memory())
+    again = agent.unroll(rollout.percepts, rollout.unrolling_memory())
+    parameters, unrolled = again.parameters, again.values
     assert rollout.filler.any()
     torch.testing.assert_close(next(iter(parameters.values()))[:32], acted, atol=1e-4, rtol=0)
     # The bootstrap of one rollout is the first value of the next, memory included.
-    bootstrap = agent.unroll(earlier.percepts, earlier.unrolling_memory())[1][-1]
+    bootstrap = agent.unroll(earlier.percepts, earlier.unrolling_memory()).values[-1]
     torch.testing.assert_close(bootstrap, unrolled[0], atol=1e-5, rtol=0)
 
 

@@ -9,6 +9,13 @@ from pydantic import Field
 
 from a3c.settings.fields import Count, Fraction, Positive, setting
 
+CONTINUOUS = ("policy", "initial_std", "min_std", "noise_correlation")
+CRITIC_LAYOUT = ("separate_critic", "critic_shapes_actor")
+
+
+def one_choice(choices: list[int], bounded: list[bool]) -> bool:
+    return len(choices) == 1 and not bounded
+
 
 @dataclass(frozen=True)
 class Method:

@@ -6,20 +6,17 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from a3c.settings.fields import AnyCase, Count, Fraction, NotNegative, Positive, Whole, setting
-from a3c.settings.methods.base import Method
+from a3c.settings.methods.base import CONTINUOUS, CRITIC_LAYOUT, Method, one_choice
 
 Share = Annotated[float, Field(gt=0, le=1)]
 Few = Annotated[Count, Field(le=1000)]
-
-STOCHASTIC_POLICY = ("policy", "initial_std", "min_std", "noise_correlation")
-CRITIC_LAYOUT = ("separate_critic", "critic_shapes_actor")
 
 
 @dataclass(frozen=True)
 class TargetSettings(Method):
     has_target = True
     usual = {"lstm": False, "activation": "relu", "max_grad_norm": 10.0}
-    unused = frozenset({"lstm", *STOCHASTIC_POLICY, *CRITIC_LAYOUT})
+    unused = frozenset({"lstm", "feedback", *CONTINUOUS, *CRITIC_LAYOUT})
 
     target_every: Count = setting(50, "Updates between moves of the target network.")
     target_rate: Share = setting(1.0, "How far it then moves; 1 copies the weights.")
@@ -40,7 +37,7 @@ class QSettings(TargetSettings):
     )
     final_epsilon: Fraction | None = setting(
         None,
-        "The last share (default: 0.05; for nstep-q, 0.01; with --noisy or an ensemble, none).",
+        "The last share (default: 0.05; nstep-q: 0.01; hdqn: 0.15; --noisy or an ensemble: none).",
     )
     exploration_steps: Count = setting(30_000, "Steps over which epsilon falls, in a line.")
     epsilon_spread: Annotated[Positive, Field(ge=1)] = setting(
@@ -48,9 +45,7 @@ class QSettings(TargetSettings):
     )
     test_epsilon: Fraction = setting(0.0, "The share of random actions in tests and saved models.")
 
-    @staticmethod
-    def fits(choices: list[int], bounded: list[bool]) -> bool:
-        return len(choices) == 1 and not bounded
+    fits = staticmethod(one_choice)
 
     @property
     def epsilons(self) -> tuple[float, float]:
@@ -90,7 +85,7 @@ class ReplaySettings(TargetSettings):
 
 @dataclass(frozen=True)
 class DQNSettings(ReplaySettings, QSettings):
-    preset_tables = ("q", "replay", "dqn")
+    preset_tables: ClassVar[tuple[str, ...]] = ("q", "replay", "dqn")
 
 
 @dataclass(frozen=True)
@@ -125,6 +120,18 @@ class EQNSettings(IQNSettings, EnsembleSettings):
     preset_tables = ("q", "replay", "eqn")
     usual = {**IQNSettings.usual, "members": 5}
     shaping = BootstrappedSettings.shaping
+
+
+@dataclass(frozen=True)
+class HDQNSettings(DQNSettings):
+    preset_tables = ("q", "hdqn")
+    usual_epsilon = 0.15  # each sub-policy must find its own way on
+    usual = {**DQNSettings.usual, "hold": 4, "n_step": 1, "target_every": 10, "replay_ratio": 4.0}
+    unused = DQNSettings.unused | {"n_step"}
+    shaping = (*QSettings.shaping, "sub_policies")
+
+    sub_policies: Annotated[Count, Field(le=100)] = setting(3, "How many the macro picks among.")
+    bonus: NotNegative = setting(0.05, "Weight of curiosity, where the task's reward has 1.")
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,15 @@
-"""Each idea of the value-based methods on a task that needs it, beside a run without it.
-
-The runs are in one process and so repeatable. The tests run them on a seed of their own.
-"""
+"""The ideas of the value-based methods."""
 
 import itertools
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-import tyro
 
 import a3c
-from benchmarks.harness import header, row
+from benchmarks.probes.probe import Options, Probe, mean_return, trained
 
-Options = dict[str, Any]
-PLAIN = {"debug": True, "quiet": True, "eval_every": "1d", "eval_episodes": 1, "target_return": 1e9}
 EXACT = {"normalize_rewards": False, "lr_schedule": "constant", "final_epsilon": 1}
-
-
-@contextmanager
-def trained(options: Options) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        a3c.train(**PLAIN | options, run_dir=folder)
-        yield folder
 
 
 def action_values(model: str | Path) -> np.ndarray:  # [places, actions]
@@ -36,11 +18,6 @@ def action_values(model: str | Path) -> np.ndarray:  # [places, actions]
         return agent.network.scores({"vector": torch.eye(agent.inputs.size)}, None, False)[
             0
         ].numpy()
-
-
-def mean_return(options: Options) -> float:
-    with trained(options) as run:
-        return a3c.evaluate(run, 200).mean_return
 
 
 def reach(options: Options) -> float:
@@ -84,19 +61,6 @@ def strangeness_found(options: Options) -> float:
 
     seen, strange = ([doubt(*ends) for _ in range(200)] for ends in ((0, 1), (1.5, 3)))
     return float(np.greater.outer(strange, seen).mean())
-
-
-@dataclass(frozen=True)
-class Probe:
-    measure: Callable[[Options], float]
-    options: Options
-    ablation: Options
-    passes: Callable[[float, float], bool]  # given the figures with the idea and without it
-    idea: Options = field(default_factory=dict)  # settings that only the full method takes
-
-    def run(self, seed: int) -> tuple[float, float]:
-        full, less = (self.options | more | {"seed": seed} for more in (self.idea, self.ablation))
-        return self.measure(full), self.measure(less)
 
 
 RECALL = {"env": "a3c/Recall-v0", "env_kwargs": {"delay": 4}, "algo": "dqn", "total_steps": 4000}
@@ -167,15 +131,3 @@ PROBES = {
         lambda full, less: full >= -200 and less < -900,
     ),
 }
-
-
-def main(names: tuple[str, ...] = tuple(PROBES), seeds: tuple[int, ...] = (1, 2, 3)) -> None:
-    header("Probe", *(f"Seed {seed}: with / without" for seed in seeds), "Passes")
-    for name in names:
-        figures = [PROBES[name].run(seed) for seed in seeds]
-        passed = sum(PROBES[name].passes(*pair) for pair in figures)
-        row(name, *(f"{a:.4g} / {b:.4g}" for a, b in figures), f"{passed} of {len(seeds)}")
-
-
-if __name__ == "__main__":
-    tyro.cli(main, description=__doc__)

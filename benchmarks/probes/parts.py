@@ -1,0 +1,162 @@
+"""The ideas of curiosity, auxiliary tasks, planning and hierarchy."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+import a3c
+from a3c.algorithms import build_algorithm
+from a3c.algorithms.a3c import A3CLearner
+from a3c.algorithms.unreal import predict_rewards
+from a3c.experience.actor import Actor
+from a3c.experience.backends import BACKENDS
+from a3c.experience.reward_windows import RewardWindows
+from a3c.experience.rollout import Rollout, collect
+from a3c.experience.task import open_task
+from a3c.networks.unreal import FRAMES
+from a3c.runs.model_file import read_model
+from a3c.settings.groups import TaskSettings
+from benchmarks.probes.probe import Options, Probe, mean_return, trained
+
+
+def learner_of(options: Options) -> A3CLearner:
+    """After training, with the parts that a loaded policy would leave out."""
+    with trained(options) as run:
+        last = read_model(Path(run, "last.safetensors"))
+    algorithm = build_algorithm(last.blueprint)
+    agent = algorithm.agent().requires_grad_(False)
+    agent.load_state_dict(last.weights)
+    torch.manual_seed(0)
+    return algorithm.learner(agent, None)
+
+
+def played(learner: A3CLearner, options: Options, steps: int, **keywords: int) -> Rollout:
+    task = open_task(TaskSettings(options["env"], keywords))
+    batch = BACKENDS["gymnasium"](task, 32, 0, lambda: None)
+    with torch.inference_mode():
+        return collect(Actor(batch, task.spaces, learner.agent, True), steps)
+
+
+def opened(options: Options) -> float:
+    """By the exploring policy: the best action alone would give only 0 or 1."""
+    with trained(options) as run:
+        return a3c.evaluate(run, 200, stochastic=True).mean_return
+
+
+def lure_of_noise(options: Options) -> float:
+    """The bonus in the noisy room over that in the quiet one."""
+    learner, errors = learner_of(options), []
+    part = learner.agent.training_only[options["aux"]]
+    for room in (0, 1):
+        rollout = played(learner, options, 29, room=room)
+        seen = learner.unroll(rollout)
+        errors.append(part(part.view(seen.rows, seen.inputs), rollout.flat_samples()).errors.mean())
+    return float(errors[1] / errors[0])
+
+
+def change_made(options: Options) -> float:
+    """Of each cell in the paddle's row, when its values are acted on, over that in random play."""
+    agent, random = learner_of(options).agent, np.random.default_rng(0)
+    head, env = agent.training_only["pixel_control"], gym.make(options["env"])
+
+    def mean_change(cell: int, greedy: bool) -> float:
+        total = 0.0
+        for seed in range(5):
+            frames, over = [env.reset(seed=seed)[0]], False
+            while not over:
+                percept = {"vector": torch.zeros(1, 1, 0)}
+                percept["image0"] = torch.from_numpy(frames[-1])[None, None, ..., None]
+                best = head(agent.unroll(percept, None).features)[0, :, cell].argmax()
+                frame, _, over, _, _ = env.step(int(best) if greedy else random.integers(3))
+                frames.append(frame)
+            video = torch.from_numpy(np.array(frames))[:, None, ..., None]
+            total += float(head.changes(video)[:, 0, cell].mean())
+        return total
+
+    row = range(56, 64)
+    return sum(mean_change(c, True) for c in row) / sum(mean_change(c, False) for c in row)
+
+
+def balanced_accuracy(options: Options) -> float:
+    learner, windows = learner_of(options), RewardWindows(FRAMES, np.random.default_rng(0))
+    rollout = played(learner, options, 70)
+    for env in range(32):
+        windows.add(rollout.select(np.array([env])))
+    frames, signs = windows.draw(1000)
+    hits = predict_rewards(learner.agent, frames).argmax(1) - 1 == signs
+    return float(np.mean([hits[signs == sign].float().mean() for sign in (-1, 0, 1)]))
+
+
+def advantage_correlation(options: Options) -> float:
+    learner = learner_of(options)
+    rollout = played(learner, options, 64)
+    seen = learner.unroll(rollout)
+    pair = learner.predicted(rollout, seen), learner.targets(rollout, seen).advantages
+    return float(np.corrcoef(*(values.numpy()[rollout.valid] for values in pair))[0, 1])
+
+
+def cue_followed(options: Options) -> float:
+    """The part of the steps that pay, with a specialist for each world as the sub-policies."""
+    chooser, task = options.pop("chooser"), {"env": options["env"], "seed": options["seed"]}
+    with ExitStack() as stack:
+        specialist = task | {"total_steps": 10_000, "lstm": False}
+        bases = [
+            stack.enter_context(trained(specialist | {"env_kwargs": {"world": w}})) for w in (0, 1)
+        ]
+        run = stack.enter_context(trained(options | {"basis": bases}))
+        return a3c.evaluate(run, 100, chooser=chooser).mean_return / 20
+
+
+def apart(high: float, low: float) -> Callable[[float, float], bool]:
+    return lambda full, less: full >= high and less <= low
+
+
+def planned(full: float, less: float) -> bool:
+    return full >= 0.9 and full >= less + 0.2
+
+
+SHORT_LOCK = {"env": "a3c/Lock-v0", "env_kwargs": {"length": 12}}
+CATCH = {"env": "a3c/Catch-v0", "aux": "unreal", "lstm": False, "total_steps": 30_000}
+CATCH |= {"num_steps": 2, "envs_per_worker": 32, "hidden_size": 64, "lr": 2e-3}
+MAZE = {"env": "a3c/Maze-v0", "model": "vin"}
+PROBES = {
+    "rnd": Probe(opened, {"env": "a3c/Lock-v0"}, {}, apart(0.8, 0.05), idea={"aux": "rnd"}),
+    "icm": Probe(
+        opened, SHORT_LOCK | {"total_steps": 100_000}, {}, apart(0.8, 0.2), idea={"aux": "icm"}
+    ),
+    "icm-noise": Probe(
+        lure_of_noise,
+        {"env": "a3c/NoisyRoom-v0", "aux": "icm", "lstm": False, "total_steps": 100_000},
+        {"aux": "rnd"},
+        lambda full, less: full <= 2 < less,
+    ),
+    "pixel-control": Probe(
+        change_made, CATCH, {"pixel_control": 0}, lambda full, less: full >= 2 > less
+    ),
+    "reward-prediction": Probe(balanced_accuracy, CATCH, {"reward_prediction": 0}, apart(0.9, 0.6)),
+    "daac": Probe(
+        advantage_correlation,
+        {"env": "a3c/Mirror-v0", "algo": "daac", "lstm": False, "total_steps": 30_000}
+        | {"tau": 0.5, "entropy": 1.0},  # so that there are still wrong actions to tell apart
+        {"advantage": 0},
+        lambda full, less: full >= 0.5 > less,
+    ),
+    "vin-imitation": Probe(
+        mean_return, MAZE | {"algo": "imitation", "total_steps": 40_000}, {"vin_steps": 1}, planned
+    ),
+    "vin-q": Probe(
+        mean_return, MAZE | {"algo": "nstep-q", "total_steps": 80_000}, {"vin_steps": 1}, planned
+    ),
+    "hdqn-fixed": Probe(
+        cue_followed,
+        {"env": "a3c/Mirror-v0", "algo": "hdqn", "hold": 5, "total_steps": 10_000}
+        | {"chooser": "learned"},
+        {"chooser": "random"},
+        apart(0.95, 0.6),
+    ),
+    "hdqn": Probe(opened, SHORT_LOCK | {"algo": "hdqn"}, {"bonus": 0}, apart(0.8, 0.2)),
+}
