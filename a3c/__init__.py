@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from a3c.errors import RunFailed, UsageError
 
 if TYPE_CHECKING:
-    from a3c.api import Policy, evaluate, load, train
+    from a3c.api import Policy, evaluate, export, load, sweep, train
 
-__all__ = ["Policy", "RunFailed", "UsageError", "evaluate", "load", "train"]
+__all__ = ["Policy", "RunFailed", "UsageError", "evaluate", "export", "load", "sweep", "train"]
 
 IMPORTED_AT = time.monotonic()
 

@@ -1,6 +1,7 @@
-"""Importing the code that users name as `module:attribute`."""
+"""Importing code that may not be there: what users name as `module:attribute`, and extras."""
 
 import importlib
+import importlib.metadata
 import pkgutil
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from a3c.errors import UsageError, one_line
+
+NAME = "hogwild-a3c"
 
 
 def import_module(name: str) -> ModuleType:
@@ -31,3 +34,18 @@ def import_object(reference: str) -> Any:
         return pkgutil.resolve_name(reference)
     except (AttributeError, ValueError) as error:
         raise UsageError(f"cannot find {reference}: {error}") from error
+
+
+def import_extra(module: str, extra: str, wanted_by: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(f"{wanted_by} needs {module}: {install_command(extra)}") from error
+
+
+def install_command(extra: str) -> str:
+    """By name only where pip has this copy on record. The package is not on PyPI, so otherwise a
+    stranger's could be fetched."""
+    if any(found.read_text("RECORD") for found in importlib.metadata.distributions(name=NAME)):
+        return f'run pip install "{NAME}[{extra}]"'
+    return f'in the project\'s folder, run pip install -e ".[{extra}]"'

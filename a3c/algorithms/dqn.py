@@ -18,6 +18,7 @@ from a3c.contracts import Learner, Seat
 from a3c.networks.agent import Agent, Tensors
 from a3c.networks.encoders import Inputs
 from a3c.networks.q_agent import QAgent
+from a3c.networks.q_network import chosen
 from a3c.runs.array_files import Layout
 from a3c.settings.methods.value import QSettings
 
@@ -54,7 +55,7 @@ class QObjective:
             if judge is self.target and judge.risk is None:  # its scores are its values
                 return scores.amax(2, keepdim=True)
             values = self.target(inputs, self.fractions(scores.shape[1]), noise=True)
-        return _chosen(values, scores.argmax(2))
+        return chosen(values, scores.argmax(2))
 
     def lesson(
         self,
@@ -66,7 +67,7 @@ class QObjective:
         fractions = self.fractions(len(actions))
         with self.agent.learning_precision():
             values = self.agent.network(self.agent.prepare(percepts), fractions, noise=True)
-        values = _chosen(values, actions.T)
+        values = chosen(values, actions.T)
         loss = (self.losses(values, fractions, targets) * weights).mean()
         values, epsilon = values.detach(), torch.as_tensor(self.agent.epsilon)
         figures = {"value_loss": loss.detach(), "value": values, "epsilon": epsilon}
@@ -78,10 +79,6 @@ class QObjective:
 
     def losses(self, values: Tensor, fractions: Tensor | None, targets: Tensor) -> Tensor:  # [K, N]
         return huber_loss(values, targets, reduction="none").squeeze(2)
-
-
-def _chosen(values: Tensor, actions: Tensor) -> Tensor:  # [K, N, Q, A], [K or 1, N] -> [K, N, Q]
-    return values.gather(3, actions[..., None, None].expand(*values.shape[:3], 1)).squeeze(3)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,18 @@
 """Scoring a saved model."""
 
-import contextlib
 import dataclasses
 import itertools
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing import current_process
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from a3c.api.agents import restore_agent, set_thresholds
+from a3c.api.filming import Stage, draw_value_map, filming, staged
 from a3c.api.models import (
     Environment,
     encoders_named,
@@ -32,6 +33,7 @@ from a3c.experience.uncertainty_record import Uncertainty, UncertaintyRecord
 from a3c.networks.agent import Agent
 from a3c.networks.choice import ChoiceAgent
 from a3c.networks.quantile_agent import QuantileAgent
+from a3c.runs.outputs import output_file
 from a3c.runtime.errands import side_by_side
 from a3c.runtime.machine import usable_cores
 from a3c.settings.evaluation import EvalSettings
@@ -79,39 +81,71 @@ def evaluate(
     task, agent = task_for(blueprint, given), restore_agent(saved)
     limits = settings.aleatoric_threshold, settings.epistemic_threshold
     set_thresholds(agent, blueprint, *limits, settings.backup_action)
-    backend, portable = choose_backend(task, settings.backend), _portable(task, blueprint)
-
-    def score(name: str, player: Agent, record: Watcher | None = None) -> Evaluation:
-        how = partial(
-            play, player, task, backend=backend, explore=settings.stochastic, watcher=record
+    if not isinstance(agent, ChoiceAgent) and (
+        settings.compare_bases or settings.trace or settings.chooser != "learned"
+    ):
+        raise UsageError(
+            f"--compare-bases, --chooser and --trace are for choice networks, not {model}"
         )
-        cores = (settings.workers or usable_cores()) if portable and not record else 1
-        scores = _shared_out(how, settings.episodes, settings.seed, cores)
-        if scores.faulty_steps:
-            raise RunFailed(
-                f"{task.name} gave a NaN, infinite or huge number on {scores.faulty_steps} steps, "
-                "so there is no true score"
-            )
-        return Evaluation(
-            **vars(scores), name=name, env=task.name, backend=backend, seed=settings.seed
-        )
-
-    if not isinstance(agent, ChoiceAgent):
-        if settings.compare_bases or settings.trace or settings.chooser != "learned":
-            raise UsageError(
-                f"--compare-bases, --chooser and --trace are for choice networks, not {model}"
+    if settings.value_map:
+        draw_value_map(agent, task, settings.seed, settings.value_map)
+    with ExitStack() as stack:
+        cameras = []
+        if settings.video or settings.render:
+            if settings.backend == "envpool" or (settings.video and settings.render):
+                raise UsageError("use one of --video, --render and --backend envpool")
+            task = staged(task, on_screen=settings.render)
+            if settings.video:
+                cameras.append(stack.enter_context(filming(task, blueprint, settings.video)))
+        score = partial(_score, settings, task, blueprint)
+        if isinstance(agent, ChoiceAgent):
+            return _with_choices(
+                partial(score, str(model), agent, *cameras), score, agent, settings
             )
         if not isinstance(agent, QuantileAgent) or settings.stochastic:
-            return score(str(model), agent)
-        result = score(str(model), agent, doubts := UncertaintyRecord())
+            return score(str(model), agent, *cameras)
+        result = score(str(model), agent, *cameras, doubts := UncertaintyRecord())
         return dataclasses.replace(result, uncertainty=doubts.summary())
 
+
+def _score(
+    settings: EvalSettings,
+    task: Task,
+    blueprint: Blueprint,
+    name: str,
+    player: Agent,
+    *watchers: Watcher,
+) -> Evaluation:
+    shown = isinstance(task, Stage)
+    backend = "gymnasium" if shown else choose_backend(task, settings.backend)
+    style = {"backend": backend, "explore": settings.stochastic, "wave": 1 if shown else WAVE}
+    how = partial(play, player, task, watchers=watchers, **style)  # type: ignore[arg-type]
+    alone = shown or watchers or not _portable(task, blueprint)
+    cores = 1 if alone else settings.workers or usable_cores()
+    scores = _shared_out(how, settings.episodes or (1 if shown else 100), settings.seed, cores)
+    if scores.faulty_steps:
+        raise RunFailed(
+            f"{task.name} gave a NaN, infinite or huge number on {scores.faulty_steps} steps, "
+            "so there is no true score"
+        )
+    return Evaluation(**vars(scores), name=name, env=task.name, backend=backend, seed=settings.seed)
+
+
+def _with_choices(
+    score_whole: Callable[[Watcher], Evaluation],
+    score: Callable[[str, Agent], Evaluation],
+    agent: ChoiceAgent,
+    settings: EvalSettings,
+) -> Evaluation:
     agent.baseline = None if settings.chooser == "learned" else settings.chooser
-    with _opened(settings.trace) as trace:
-        record = ChoiceRecord(agent.count, trace)
-        result = score(str(model), agent, record)
+    with ExitStack() as stack:
+        trace = None
+        if settings.trace:
+            draft = stack.enter_context(output_file(settings.trace, "--trace", ".csv"))
+            trace = stack.enter_context(draft.open("w", newline="", encoding="utf-8"))
+        result = score_whole(record := ChoiceRecord(agent.count, trace))
         record.flush()
-    bases = map(score, blueprint.settings.choice.basis, agent.members)
+    bases = map(score, agent.settings.basis, agent.members)
     return dataclasses.replace(
         result,
         shares=record.shares(),
@@ -141,14 +175,3 @@ def _shared_out(how: Callable[[int, int], Scores], episodes: int, seed: int, cor
     cuts = [min(WAVE * (1 + waves * hand // hands), episodes) for hand in range(hands + 1)]
     errands = [partial(how, end - start, seed + start) for start, end in itertools.pairwise(cuts)]
     return sum(side_by_side(errands), first)
-
-
-def _opened(name: str | None) -> contextlib.AbstractContextManager[TextIO | None]:
-    if name is None:
-        return contextlib.nullcontext()
-    if not name.lower().endswith(".csv"):  # so that a slip cannot overwrite a model
-        raise UsageError(f"--trace should name a .csv file (got {name!r:.80})")
-    try:
-        return Path(name).expanduser().open("w", newline="", encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {name}: {error.strerror}") from None

@@ -8,7 +8,6 @@ import shlex
 import signal
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,31 +15,27 @@ from a3c.algorithms import build_algorithm
 from a3c.api.agents import load_weights, new_agent, warm_start, with_bases
 from a3c.api.models import (
     Environment,
-    encoders_named,
     open_bases,
-    open_model,
-    require_consent,
     split_env,
-    task_plugins,
 )
-from a3c.api.resuming import read_run, resumed_settings
+from a3c.api.nodes import Member
+from a3c.api.origins import Origin, fresh_origin, resumed_origin
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
 from a3c.experience.task import Factory, Task, open_task
 from a3c.networks.agent import Agent
 from a3c.runs.display import Display
 from a3c.runs.folder import RunFolder, new_folder
-from a3c.runs.logs import Row
-from a3c.runs.model_file import SavedModel
 from a3c.runs.summary import Summary
 from a3c.runtime import machine
+from a3c.runtime.cluster import joined
 from a3c.runtime.crew import pickle_job
-from a3c.runtime.job import Job, Stream, derived_seed
+from a3c.runtime.job import Job, Node, Stream, derived_seed
 from a3c.runtime.supervisor import SIGNALS, Supervisor
 from a3c.settings import Settings
 from a3c.settings.fields import build
-from a3c.settings.groups import CHOOSER_SETTINGS, Invocation, RunSettings
-from a3c.settings.resolve import gather, resolve
+from a3c.settings.groups import Invocation, MachineSettings
+from a3c.settings.resolve import gather
 
 
 def train(env: Environment | None = None, **options: Any) -> Summary:
@@ -57,16 +52,6 @@ def train(env: Environment | None = None, **options: Any) -> Summary:
     return summary
 
 
-@dataclass(frozen=True)
-class Origin:
-    """What a run starts from."""
-
-    settings: Settings
-    model: SavedModel | None = None  # its first weights
-    resumed: bool = False
-    best: Row = field(default_factory=dict)
-
-
 def run_training(options: Mapping[str, Any], started_at: float, program: str = "") -> Summary:
     """With `program`, the name that the user typed, the last line says what to type next."""
     name, factory = split_env(options.get("env"))
@@ -75,18 +60,26 @@ def run_training(options: Mapping[str, Any], started_at: float, program: str = "
     given["trust"] = invocation.trust
     folder = _named_folder(invocation)
     with contextlib.ExitStack() as stack:
-        if folder and invocation.resume:
+        cluster = stack.enter_context(joined(build(MachineSettings, given).stall_timeout))
+        member = Member.of(cluster, folder) if cluster else None
+        if member and member.resumes:
+            stack.enter_context(member.folder.claimed(fresh=False))
+            origin = member.resumed_origin(given, restarted=not invocation.resume)
+        elif folder and invocation.resume:
             if folder.last.exists():
                 stack.enter_context(folder.claimed(fresh=False))
-            origin = _resumed(given, folder)
+            origin = resumed_origin(given, folder)
         else:
-            origin = _fresh(given, factory)
-        job, agent = _plan(origin, given, factory, folder or RunFolder(Path("runs")), started_at)
+            origin = fresh_origin(given, factory)
+        folder = member.folder if member else folder
+        job, agent = _plan(origin, given, factory, folder, started_at, member)
         if not origin.resumed:
             job = dataclasses.replace(job, folder=folder or new_folder(job.tasks[0].name))
             stack.enter_context(job.folder.claimed(fresh=True))
-        supervisor = Supervisor(job, agent, origin.model if origin.resumed else None)
-        with Display(invocation.quiet) as display:
+        if member:
+            member.agree(job.settings, agent)
+        supervisor = Supervisor(job, agent, origin.model if origin.resumed else None, cluster)
+        with Display(invocation.quiet or job.node.index > 0) as display:
             display.say(_opening(job, agent, origin))
             if job.settings.values().get("warm_up", 0) >= (
                 job.settings.run.total_steps or math.inf
@@ -101,6 +94,11 @@ def run_training(options: Mapping[str, Any], started_at: float, program: str = "
     return summary
 
 
+def check_training(given: dict[str, Any], factory: Factory | None) -> None:
+    """Raise what a new run with these options would, short of creating anything."""
+    _plan(fresh_origin(given, factory), given, factory, None, 0, None)
+
+
 def _named_folder(invocation: Invocation) -> RunFolder | None:
     paths = [Path(name).expanduser() for name in (invocation.resume, invocation.run_dir) if name]
     if invocation.resume and paths[0].name == RunFolder(paths[0]).last.name:
@@ -110,49 +108,18 @@ def _named_folder(invocation: Invocation) -> RunFolder | None:
     return RunFolder(paths[0]) if paths else None
 
 
-def _resumed(given: dict[str, Any], folder: RunFolder) -> Origin:
-    last, best = read_run(folder)
-    plugins = itertools.chain(*last.blueprint.settings.plugins().values())
-    require_consent([*plugins, *encoders_named(last.blueprint)], given)
-    finished = "final" in best and last.blueprint.settings.run.stop_when_solved
-    return Origin(resumed_settings(given, last, finished), last, resumed=True, best=best)
-
-
-def _fresh(given: dict[str, Any], factory: Factory | None) -> Origin:
-    load = build(RunSettings, given).load
-    if not load:
-        return Origin(resolve(given))
-    model = open_model(load, given | {"env": factory or given.get("env")})
-    saved = model.blueprint.settings
-    # The network comes with its weights. So does the task, unless another is named.
-    inherited = dataclasses.asdict(saved.network)
-    exploration = {name: inherited.pop(name) for name in ("min_std", "noise_correlation")}
-    if saved.method.has_target:  # whereas any policy-gradient method can take another's weights
-        inherited |= {name: getattr(saved.method, name) for name in saved.method.shaping}
-        inherited |= {k: v for k, v in saved.values().items() if k in ("algo", "cvar")}
-        inherited["hold"] = saved.choice.hold
-    if model.blueprint.bases:
-        inherited |= {name: getattr(saved.choice, name) for name in CHOOSER_SETTINGS}
-    needed = encoders_named(model.blueprint)
-    if given.get("env", saved.task.env) == saved.task.env:
-        inherited |= dataclasses.asdict(saved.task) | {"backend": "auto"}
-        needed += task_plugins(model.blueprint, given)
-    require_consent(needed, given)
-    tuned = resolve(given, inherited).network  # a new task's preset may need more exploration
-    inherited |= {name: max(value, getattr(tuned, name)) for name, value in exploration.items()}
-    return Origin(resolve(given, inherited), model)
-
-
 def _plan(
     origin: Origin,
     given: dict[str, Any],
     factory: Factory | None,
-    folder: RunFolder,
+    folder: RunFolder | None,
     started_at: float,
+    member: Member | None,
 ) -> tuple[Job, Agent]:
     settings = machine.with_worker_counts(origin.settings)
+    node = member.node(settings) if member else Node()
     if not origin.resumed:
-        settings = machine.with_crowding(settings, given)
+        settings = machine.with_crowding(settings, given, node.other_workers)
     tasks = _open_tasks(settings, factory)
     bases, families = [], origin.model.blueprint.bases if origin.model else ()
     if given.get("basis") and not origin.resumed:
@@ -188,10 +155,11 @@ def _plan(
         build_algorithm(blueprint),
         tasks,
         posts,
-        folder,
+        folder or RunFolder(Path("runs")),
         cores=1 if settings.machine.debug else machine.usable_cores(),
         started_at=started_at,
         earlier_seconds=origin.model.record["seconds"] if origin.model and origin.resumed else 0.0,
+        node=node,
     )
     machine.check_resources(job, agent)
     if settings.run.stop_when_solved and job.target is None:
@@ -228,6 +196,10 @@ def _opening(job: Job, agent: Agent, origin: Origin) -> str:
         lines.append(
             f"{task.name} on {posts[0].backend}: {len(posts)} x "
             f"{settings.machine.envs_per_worker} environments ({devices})"
+        )
+    if job.node.count > 1:
+        lines.append(
+            f"With {job.node.other_workers} more workers on {job.node.count - 1} other nodes"
         )
     weights = sum(p.numel() for p in agent.parameters() if p.requires_grad)
     memory = "with" if settings.network.lstm else "without"

@@ -7,7 +7,7 @@ import sys
 
 from a3c.errors import RunFailed, UsageError, did_you_mean, one_line
 
-COMMANDS = ("train", "eval", "check", "status", "import")
+COMMANDS = ("train", "eval", "check", "status", "plot", "sweep", "export", "import")
 
 
 def import_api() -> None:

@@ -4,14 +4,13 @@ import json
 from collections.abc import Sequence
 
 from a3c.cli import import_api
-from a3c.cli.flags import Output, mirror, parse, positional
+from a3c.cli.flags import MODEL, Output, mirror, parse
 from a3c.errors import UsageError
 from a3c.settings.evaluation import EvalSettings
 
 
 def run(arguments: Sequence[str]) -> int:
-    model = positional("model", "MODEL", "A model file, or a run folder for its best model.")
-    groups = {"evaluation": [model, *mirror(EvalSettings), *mirror(Output)]}
+    groups = {"evaluation": [MODEL, *mirror(EvalSettings), *mirror(Output)]}
     options = parse("eval", "Score a saved model on whole episodes.", groups, arguments)
     if "model" not in options:
         raise UsageError("name the model file or run folder to evaluate")
@@ -23,8 +22,9 @@ def run(arguments: Sequence[str]) -> int:
     if as_json:
         print(json.dumps(result.to_json()))
         return 0
+    episodes = f"{result.episodes} episode" + "s" * (result.episodes > 1)
     print(
-        f"{result.env} on {result.backend}, {result.episodes} episodes: "
+        f"{result.env} on {result.backend}, {episodes}: "
         f"mean return {result.mean_return:.1f} +- {result.standard_error:.1f} "
         f"(std {result.std_return:.1f}, min {min(result.returns):.1f}, "
         f"max {max(result.returns):.1f})"

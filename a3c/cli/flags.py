@@ -33,9 +33,13 @@ def mirror(group: type, notes: Mapping[str, str] | None = None) -> list[Field]:
     return [_flag(field, (notes or {}).get(field.name)) for field in dataclasses.fields(group)]
 
 
-def positional(name: str, metavar: str, help: str) -> Field:
+def positional(name: str, metavar: str, help: str, several: bool = False) -> Field:
     info = tyro.conf.arg(metavar=metavar, help=help, help_behavior_hint="")
-    return name, Annotated[str | None, tyro.conf.Positional, info], None
+    kind: Any = tuple[str, ...] if several else str
+    return name, Annotated[kind | None, tyro.conf.Positional, info], None
+
+
+MODEL = positional("model", "MODEL", "A model file, or a run folder for its best model.")
 
 
 def parse(

@@ -40,8 +40,10 @@ class AtariGame(gym.Env):
 
     stack_size = 4  # named as in Gymnasium's FrameStackObservation
 
-    def __init__(self, **keywords: Any) -> None:
-        self._games = _games(1, **keywords)
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
+
+    def __init__(self, render_mode: str | None = None, **keywords: Any) -> None:
+        self.render_mode, self._games = render_mode, _games(1, **keywords)
         self.observation_space = self._games.single_observation_space
         self.action_space = self._games.single_action_space
 
@@ -49,13 +51,19 @@ class AtariGame(gym.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        return self._games.reset(seed=seed)[0][0], {}
+        self._frames = self._games.reset(seed=seed)[0][0]
+        return self._frames, {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if action not in self.action_space:  # the emulator would hang
             raise ValueError(f"{action!r} is not in {self.action_space}")
         frames, rewards, terminated, truncated, _ = self._games.step(np.array([action]))
-        return frames[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), {}
+        self._frames = frames[0]
+        return self._frames, float(rewards[0]), bool(terminated[0]), bool(truncated[0]), {}
+
+    def render(self) -> Any:
+        """What the agent sees, enlarged. The vector environment gives no other picture."""
+        return np.atleast_3d(self._frames[-1]).repeat(5, 0).repeat(4, 1) * np.ones(3, np.uint8)
 
 
 class AtariBatch:

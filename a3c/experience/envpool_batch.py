@@ -10,6 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from a3c.experience.batch import Outcome, Pulse
 from a3c.experience.task import Task
+from a3c.plugins import install_command
 
 # The tasks that a parity test compares with Gymnasium's. Ant and the humanoids differ.
 MATCHING = frozenset(
@@ -42,7 +43,7 @@ def obstacle(task: Task) -> str | None:
     if settings.env_kwargs or not task.unwrapped:
         return "it takes no --env-kwargs, --wrappers or --action-repeat"
     if importlib.util.find_spec("envpool") is None:
-        return 'it is not installed; in the project\'s folder, run pip install ".[envpool]"'
+        return f"it is not installed; {install_command('envpool')}"
     return None
 
 

@@ -1,7 +1,7 @@
 """Playing a fixed quota of whole episodes."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
@@ -60,7 +60,8 @@ def play(
     backend: str = "gymnasium",
     explore: bool = False,
     pulse: Pulse = lambda: None,
-    watcher: Watcher | None = None,
+    watchers: Sequence[Watcher] = (),
+    wave: int = WAVE,
 ) -> Scores:
     """Episode i is the first of a new environment seeded with `seed + i`.
 
@@ -68,8 +69,8 @@ def play(
     world does not replay a seed.
     """
     scores = Scores()
-    for start in range(0, episodes, WAVE):
-        numbers = np.arange(start, min(start + WAVE, episodes))
+    for start in range(0, episodes, wave):
+        numbers = np.arange(start, min(start + wave, episodes))
         returns, lengths = np.zeros(len(numbers)), np.zeros(len(numbers), int)
         playing, faulty = np.ones(len(numbers), bool), 0
         batch = BACKENDS[backend](task, len(numbers), seed + start, pulse)
@@ -78,7 +79,7 @@ def play(
             for _ in range(task.time_limit or ENDLESS):
                 labels = actor.labels
                 step = actor.step(idle=~playing)
-                if watcher:
+                for watcher in watchers:
                     watcher(numbers, playing, labels, step)
                 returns += step.rewards * playing
                 lengths += playing

@@ -15,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
 
 from a3c.errors import UsageError, did_you_mean, one_line
 from a3c.experience.atari import preprocessed
-from a3c.plugins import import_module, import_object
+from a3c.plugins import import_extra, import_module, import_object, install_command
 from a3c.settings.groups import TaskSettings
 from a3c.spaces import Spaces
 
@@ -78,7 +78,7 @@ def open_task(settings: TaskSettings, factory: Factory | None = None) -> Task:
     except (gym.error.DependencyNotInstalled, ImportError) as error:
         entry = str(getattr(source, "entry_point", ""))
         extras = [extra for extra in ("box2d", "mujoco") if extra in f"{entry} {error}".lower()]
-        remedy = _install(extras[0]) if extras else one_line(error)
+        remedy = install_command(extras[0]) if extras else one_line(error)
         raise UsageError(f"{settings.env} needs a package that is missing: {remedy}") from error
     except Exception as error:
         raise UsageError(f"cannot build {settings.env}: {one_line(error)}") from error
@@ -101,10 +101,6 @@ def action_mask(env: gym.Env, info: dict[str, Any]) -> Any:
     return env.get_wrapper_attr("action_masks")() if env.has_wrapper_attr("action_masks") else None
 
 
-def _install(extra: str) -> str:
-    return f'in the project\'s folder, run pip install ".[{extra}]"'
-
-
 def _find(env_id: str) -> EnvSpec:
     if env_id.startswith("<"):
         raise UsageError(
@@ -116,10 +112,7 @@ def _find(env_id: str) -> EnvSpec:
         import_module(module)
     for pattern, package, extra in FAMILIES:
         if fnmatchcase(name, pattern):
-            try:
-                importlib.import_module(package)
-            except ImportError as error:
-                raise UsageError(f"{name} needs {package}: {_install(extra)}") from error
+            import_extra(package, extra, name)
     if name not in gym.registry:
         raise UsageError(f"unknown environment {name!r:.80}{_suggestion(name)}")
     spec = preprocessed(gym.registry[name])

@@ -22,3 +22,14 @@ def pooled(groups: np.ndarray) -> np.ndarray:  # [G, 3, D] -> [3, D]
     shares = counts / np.maximum(count, 1)
     mean = (shares * means).sum(0)
     return np.array([count, mean, (shares * (variances + (means - mean) ** 2)).sum(0)])
+
+
+def to_sums(moments: np.ndarray, centre: np.ndarray) -> np.ndarray:  # [3, D] and [D] -> [3, D]
+    """The sums of 1, x - centre and its square. Those of several groups simply add up."""
+    count, mean, variance = moments
+    return count * np.array([np.ones_like(mean), mean - centre, variance + (mean - centre) ** 2])
+
+
+def from_sums(sums: np.ndarray, centre: np.ndarray) -> np.ndarray:  # the inverse of `to_sums`
+    offset, square = sums[1:] / np.maximum(sums[0], 1)
+    return np.array([sums[0], centre + offset, np.maximum(square - offset**2, 0)])

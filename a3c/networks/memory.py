@@ -65,7 +65,7 @@ class Memory:
         """A part's state, blank if it has none yet. `like` gives the rows, type and device."""
         if part in self.slots:
             return self.slots[part]
-        batch = len(like) if self.pieces is None else self.pieces.first.shape[1]
+        batch = like.shape[0] if self.pieces is None else self.pieces.first.shape[1]
         return tuple(like.new_zeros(batch, *shape) for shape in shapes)
 
     def forget(self, environments: Tensor) -> None:  # int64 [K]

@@ -53,7 +53,7 @@ class Estimator(nn.Module):
 
     def forward(self, inputs: Tensors, fractions: Tensor | None, noise: bool) -> Tensor:
         features = self.extra(self.encoder(inputs))
-        rows = len(features)
+        rows = features.shape[0]
         if self.embedding is not None:
             features = (features[:, None] * self.embedding(fractions)).flatten(0, 1)
         values = self.output(self.hidden(features[None], noise), noise)
@@ -98,8 +98,12 @@ def legal(scores: Tensor, mask: Tensor | None) -> Tensor:  # [..., N, actions] a
     return scores if mask is None else scores.where(mask, -torch.inf)
 
 
+def chosen(values: Tensor, actions: Tensor) -> Tensor:  # [K, N, Q, A], [K or 1, N] -> [K, N, Q]
+    return values.gather(3, actions[..., None, None].expand(*values.shape[:3], 1)).squeeze(3)
+
+
 def certain(actions: Tensor, count: int) -> Tensor:  # [N] -> [N, count]
     """The logits of a policy that is sure to take these actions."""
-    return torch.full((len(actions), count), ILLEGAL, device=actions.device).scatter_(
+    return torch.full((actions.shape[0], count), ILLEGAL, device=actions.device).scatter_(
         1, actions[:, None], 0.0
     )

@@ -9,7 +9,7 @@ from a3c.errors import UsageError
 from a3c.networks.agent import Decision, Tensors
 from a3c.networks.memory import Memory
 from a3c.networks.q_agent import QAgent
-from a3c.networks.q_network import POLICY_QUANTILES, legal, midpoints
+from a3c.networks.q_network import POLICY_QUANTILES, chosen, legal, midpoints
 
 
 class Backup(NamedTuple):
@@ -43,7 +43,7 @@ class QuantileAgent(QAgent):
         fractions = torch.cat([risk, midpoints(POLICY_QUANTILES).to(risk)], 1)
         feared, values = self.network(inputs, fractions, False).chunk(2, 2)  # [K, B, Q, A]
         best = legal(feared.mean((0, 2)), mask).argmax(1)
-        own = values.take_along_dim(best[None, :, None, None], 3)[..., 0]
+        own = chosen(values, best[None])
         own = own / (self.return_statistics.scale * self.reward_scale)  # in the task's units
         report = {"aleatoric": own.mean(0).std(1, correction=0)}
         if self.members > 1:

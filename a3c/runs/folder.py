@@ -42,6 +42,10 @@ class RunFolder:
         return self.path / "summary.json"
 
     @property
+    def curve(self) -> Path:
+        return self.path / "curve.png"
+
+    @property
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
@@ -56,6 +60,10 @@ class RunFolder:
     def log(self, role: str) -> Path:
         return self.path / "logs" / f"{role}.log"
 
+    def of_node(self, index: int) -> "RunFolder":
+        """For the logs and the replay of a node that does not lead."""
+        return RunFolder(self.path / "nodes" / str(index))
+
     def in_use(self) -> bool:
         if not self._lock.exists():
             return False
@@ -66,8 +74,8 @@ class RunFolder:
             return True
 
     @contextmanager
-    def claimed(self, fresh: bool) -> Iterator[None]:
-        """Hold the folder for one run. The kernel frees the lock if its owner dies."""
+    def locked(self) -> Iterator[None]:
+        """Create the folder and hold it. The kernel frees the lock if its owner dies."""
         lock = FileLock(self._lock, timeout=1)  # `in_use` holds it for an instant
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -77,14 +85,16 @@ class RunFolder:
         except OSError as error:
             raise UsageError(f"cannot use {self.path} for a run: {error.strerror}") from None
         try:
-            for file in (
-                self.last,
-                self.best,
-                self.config,
-                self.metrics,
-                self.summary,
-                self.replay,
-            ):
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def claimed(self, fresh: bool) -> Iterator[None]:
+        """Hold the folder for one run."""
+        with self.locked():
+            files = self.last, self.best, self.config, self.metrics, self.summary, self.replay
+            for file in files:
                 if fresh and file.exists():
                     raise UsageError(
                         f"{self.path} already holds a run's {file.name}; go on with --resume, "
@@ -92,8 +102,6 @@ class RunFolder:
                     )
             self.log("test").parent.mkdir(exist_ok=True)
             yield
-        finally:
-            lock.release()
 
 
 def new_folder(env_id: str) -> RunFolder:
@@ -112,12 +120,17 @@ def new_folder(env_id: str) -> RunFolder:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Whatever happens meanwhile, a power cut included, `path` is the old file or the new one."""
+    with drafted(path) as draft:
+        draft.write_bytes(data)
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """Whatever happens meanwhile, a power cut included, `path` is the old file or the draft."""
     draft = path.with_name(f".{path.name}.part")
     try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
+        yield draft
+        with draft.open("rb") as file:
             os.fsync(file.fileno())
         draft.replace(path)
     finally:

@@ -15,7 +15,8 @@ class Summary:
     env: str
     algo: str
     backend: str
-    workers: int
+    workers: int  # on all the nodes
+    nodes: int
     stop_reason: str  # solved, total_steps, max_time, interrupted, terminated or failed
     error: str | None
     steps: int  # in the run's whole life, as are the other counts

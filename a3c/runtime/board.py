@@ -40,13 +40,14 @@ LASTING = (
     Count.DROPPED_STEPS,
     Count.RESTARTS,
 )
-TESTER, MAIN = -2, -1  # rows; the workers' come first, and MAIN's has the counts before a resume
+# Rows. The workers' come first, PEERS has other nodes' counts, and MAIN those before a resume.
+TESTER, PEERS, MAIN = -3, -2, -1
 
 
 class Board:
     def __init__(self, workers: int, earlier: dict[str, int]) -> None:
         # Rows are a multiple of a cache line long, so that writers do not slow each other.
-        self._tensor = torch.zeros(workers + 2, 16, dtype=torch.int64).share_memory_()
+        self._tensor = torch.zeros(workers + 3, 16, dtype=torch.int64).share_memory_()
         for count in LASTING:
             self.rows[MAIN, count] = earlier.get(count.name.lower(), 0)
 

@@ -37,8 +37,8 @@ class Crew(Protocol):
 
     def start(self) -> None: ...
 
-    def tick(self) -> None:
-        """Let a moment's work happen and pass on its messages. Raises if the run cannot go on."""
+    def tick(self, seconds: float) -> None:
+        """Let that much work happen, at most, and pass on its messages. Raises if the run fails."""
 
     def alive(self) -> list[int]:
         """The board rows of those still at work."""
@@ -75,14 +75,14 @@ class ProcessCrew:
         self._ticked_at = time.monotonic()
 
     def start(self) -> None:
-        for row in (*range(len(self.job.posts)), TESTER):
+        for row in crew_rows(self.job):
             self._spawn(row, [])
 
     def alive(self) -> list[int]:
         return list(self.children)
 
-    def tick(self) -> None:
-        wait([child.pipe for child in self.children.values()], TICK_SECONDS)
+    def tick(self, seconds: float) -> None:
+        wait([child.pipe for child in self.children.values()], seconds)
         now = time.monotonic()
         # Time in which this process was itself suspended does not count against the others.
         elapsed, self._ticked_at = min(now - self._ticked_at, 0.5), now
@@ -181,6 +181,10 @@ class ProcessCrew:
         self.receive(name, "warning", {"text": f"{cause}; restarting it (see {log})"})
         self.board.rows[row, Count.RESTARTS] += 1
         self._spawn(row, [*recent, now])
+
+
+def crew_rows(job: Job) -> list[int]:
+    return [*range(len(job.posts)), *([] if job.node.index else [TESTER])]
 
 
 def pickle_job(job: Job) -> bytes:

@@ -6,7 +6,7 @@ import multiprocessing
 import pickle
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import cloudpickle
 
@@ -16,36 +16,49 @@ from a3c.runtime.tether import Tether, clean_start, run_tethered
 T = TypeVar("T")
 
 
-def side_by_side(errands: Sequence[Callable[[], T]]) -> list[T]:
-    """The results, in order. The last errand is run in this process."""
-    context, pipes, results = multiprocessing.get_context("spawn"), [], []
+class Errand(Generic[T]):
+    """A function at work in a process of its own. Its pipe can be read once it is over."""
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.pipe, theirs = context.Pipe(duplex=False)
+        arguments = Tether(), _run, cloudpickle.dumps(work), theirs
+        self.process = context.Process(target=run_tethered, args=arguments)
+        with clean_start(), theirs:
+            self.process.start()
+
+    def result(self) -> T:
+        try:
+            result = self.pipe.recv()
+        except EOFError:
+            raise RunFailed("its process died") from None
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+
+
+def side_by_side(works: Sequence[Callable[[], T]]) -> list[T]:
+    """The results, in order. The last is worked out in this process."""
     with contextlib.ExitStack() as stack:
-        for errand in errands[:-1]:
-            ours, theirs = context.Pipe(duplex=False)
-            arguments = Tether(), _run, cloudpickle.dumps(errand), theirs
-            process = context.Process(target=run_tethered, args=arguments)
-            with clean_start(), theirs:
-                process.start()
-                stack.callback(process.join)
-                stack.callback(process.kill)
-            pipes.append(stack.enter_context(ours))
-        own = errands[-1]()
-        for pipe in pipes:
-            try:
-                results.append(pipe.recv())
-            except EOFError:
-                raise RunFailed("a helper process died; --workers 1 does without them") from None
-            if isinstance(results[-1], Exception):
-                raise results[-1]
-    return [*results, own]
+        errands = [stack.enter_context(contextlib.closing(Errand(work))) for work in works[:-1]]
+        own = works[-1]()
+        try:
+            return [*(errand.result() for errand in errands), own]
+        except RunFailed as error:
+            raise RunFailed(f"a helper failed: {error}; --workers 1 does without them") from None
 
 
 def _run(parcel: bytes, pipe: Connection) -> None:
     try:
-        errand = pickle.loads(parcel)
+        work = pickle.loads(parcel)
         gc.enable()
-        pipe.send(errand())
+        pipe.send(work())
     except (RunFailed, UsageError) as error:
         pipe.send(error)
     except Exception as error:
-        pipe.send(RunFailed(f"a helper process failed: {one_line(error)}; try --workers 1"))
+        pipe.send(RunFailed(one_line(error)))

@@ -5,9 +5,9 @@ from functools import partial
 
 import torch
 
-from a3c.runtime.board import TESTER, Board
+from a3c.runtime.board import Board
 from a3c.runtime.child import build_role, role_name
-from a3c.runtime.crew import Receive
+from a3c.runtime.crew import Receive, crew_rows
 from a3c.runtime.job import Job
 from a3c.runtime.store import Store
 from a3c.runtime.tester import Tester
@@ -27,14 +27,14 @@ class InlineCrew:
         self._undo.enter_context(torch.random.fork_rng(devices=[]))
         torch.set_num_threads(1)
         # The tester comes first: building its agent draws from the generator that workers seed.
-        for row in (TESTER, *range(len(self.job.posts))):
+        for row in sorted(crew_rows(self.job)):
             send = partial(self.receive, role_name(row))
             self.roles[row] = build_role(row, self.job, self.store, self.board, send)
 
     def alive(self) -> list[int]:
         return list(self.roles)
 
-    def tick(self) -> None:
+    def tick(self, seconds: float) -> None:
         for row, role in list(self.roles.items()):
             if not role.work():
                 self.roles.pop(row).close()

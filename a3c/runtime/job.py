@@ -46,6 +46,16 @@ class Post:
 
 
 @dataclass(frozen=True)
+class Node:
+    """This machine's place among those of a run. Node 0 evaluates, and writes the models."""
+
+    index: int = 0
+    count: int = 1
+    other_workers: int = 0
+    other_cores: int = 0
+
+
+@dataclass(frozen=True)
 class Job:
     algorithm: Algorithm
     tasks: tuple[Task, ...]  # the main one, then --env2
@@ -54,6 +64,7 @@ class Job:
     cores: int
     started_at: float  # this command's start, on the monotonic clock that all processes share
     earlier_seconds: float = 0.0  # before a resume
+    node: Node = Node()
 
     @property
     def settings(self) -> Settings:
@@ -63,6 +74,10 @@ class Job:
     def target(self) -> float | None:
         given = self.settings.run.target_return
         return self.tasks[0].threshold if given is None else given
+
+    @property
+    def all_cores(self) -> int:
+        return self.cores + self.node.other_cores
 
     def seconds(self) -> float:
         """The age of the run."""

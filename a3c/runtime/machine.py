@@ -41,14 +41,14 @@ def with_worker_counts(settings: Settings) -> Settings:
     return settings.replace(workers=settings.machine.workers or usual, workers2=second)
 
 
-def with_crowding(settings: Settings, given: Container[str]) -> Settings:
+def with_crowding(settings: Settings, given: Container[str], elsewhere: int = 0) -> Settings:
     """Adapt to many workers those defaults and presets that the user has not `given`.
 
     Each worker gets fewer environments and moves the shared weights less, and the budget grows so
-    that the workers still take as many turns.
+    that the workers still take as many turns. `elsewhere` counts those of other nodes.
     """
     machine, steps = settings.machine, settings.run.total_steps
-    workers = (machine.workers or 0) + (settings.choice.workers2 or 0)
+    workers = (machine.workers or 0) + (settings.choice.workers2 or 0) + elsewhere
     crowding = math.sqrt(max(workers / TUNED_WORKERS, 1))
     adapted = {
         "envs_per_worker": math.ceil(machine.envs_per_worker / crowding),

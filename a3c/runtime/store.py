@@ -36,9 +36,10 @@ class Store:
         # Below, each worker writes only its own row, and the last row is what the run began with.
         self.optimizer_steps = torch.zeros(workers + 1, optimizers, dtype=torch.int64)
         self.optimizer_steps.share_memory_()
+        # These also have a row, the last but one, for the other nodes' workers.
         known = [normalizer.moments for normalizer in agent.normalizers()]
         width = sum(moments.shape[1] for moments in known)
-        self.statistics = torch.zeros(workers + 1, 3, width, dtype=torch.float64).share_memory_()
+        self.statistics = torch.zeros(workers + 2, 3, width, dtype=torch.float64).share_memory_()
         if known:
             self.statistics[-1] = torch.cat(known, 1)
         self.buffers = _flatten(list(agent.buffers()), torch.float64).share_memory_()

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from a3c.errors import RunFailed, one_line
+from a3c.errors import RunFailed, UsageError, one_line
 from a3c.networks.agent import Agent
 from a3c.runs.array_files import make_arrays
 from a3c.runs.display import Display
@@ -15,9 +15,11 @@ from a3c.runs.logs import Row
 from a3c.runs.model_file import SavedModel, write_model
 from a3c.runs.summary import Summary
 from a3c.runtime.board import TESTER, Board, Count, Phase
-from a3c.runtime.crew import Crew, ProcessCrew
+from a3c.runtime.cluster import Cluster
+from a3c.runtime.crew import TICK_SECONDS, Crew, ProcessCrew
 from a3c.runtime.inline_crew import InlineCrew
 from a3c.runtime.job import Job
+from a3c.runtime.merger import Merger
 from a3c.runtime.monitor import Monitor
 from a3c.runtime.store import Replica, Store
 from a3c.settings.config_file import config_text
@@ -27,7 +29,9 @@ SIGNALS = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated", signal.SI
 
 
 class Supervisor:
-    def __init__(self, job: Job, agent: Agent, resumed: SavedModel | None) -> None:
+    def __init__(
+        self, job: Job, agent: Agent, resumed: SavedModel | None, cluster: Cluster | None
+    ) -> None:
         """`agent` holds the weights to begin with."""
         self.job = job
         self.store = Store(
@@ -38,6 +42,9 @@ class Supervisor:
             self.store.restore(resumed.training)
         make_arrays(job.folder.replay, job.algorithm.layout())
         self.replica = Replica(agent, self.store)
+        self.merger = (
+            Merger(cluster, self.store, self.board) if cluster and cluster.size > 1 else None
+        )
         self.signalled: str | None = None
 
     def run(self, display: Display, best: Row) -> Summary:
@@ -46,7 +53,8 @@ class Supervisor:
         with self._catching_signals():
             self._save()  # from here on the run can be resumed
             job.folder.summary.unlink(missing_ok=True)
-            write_atomically(job.folder.config, config_text(job.settings).encode())
+            if not job.node.index:
+                write_atomically(job.folder.config, config_text(job.settings).encode())
             self.monitor = Monitor(job, self.board, display, best)
             crew_type = InlineCrew if job.settings.machine.debug else ProcessCrew
             self.crew: Crew = crew_type(job, self.store, self.board, self.monitor.receive)
@@ -71,36 +79,56 @@ class Supervisor:
 
     def _train(self) -> str:
         job, crew = self.job, self.crew
-
-        def reason() -> str | None:
-            solved = "solved" if self.monitor.solved else None
-            return self.signalled or solved or job.spent(self.board.total(Count.STEPS))
-
         crew.start()
-        while not reason():
+        while not self._reason():
             save_at = time.monotonic() + job.settings.run.checkpoint_every
-            self._tick_until(lambda: bool(reason()) or time.monotonic() >= save_at)  # noqa: B023
-            if not reason():
+            self._tick_until(lambda: bool(self._reason()) or time.monotonic() >= save_at)  # noqa: B023
+            if not self._reason():
                 self._save()
 
         self.board.phase = Phase.ABANDONED if self.signalled else Phase.STOPPING
         deadline = time.monotonic() + GRACE_SECONDS
-        self._tick_until(lambda: not self._workers_alive() or time.monotonic() >= deadline)
+
+        def idle() -> bool:
+            return not self._workers_alive() or time.monotonic() >= deadline
+
+        self._tick_until(idle)
+        # A signalled node just leaves. The others then fail, so that torchrun starts them again.
+        while self.merger and not self.signalled and not self.merger.all_idle:
+            time.sleep(self.merger.pause)
+            self.merger.merge(self._reason(), idle=True)
         self._save()
         if not self.signalled and not self.monitor.solved:
             self.board.phase = Phase.FINISHING
             self._tick_until(lambda: TESTER not in crew.alive() or bool(self.signalled))
-        return reason() or ""
+        return self._reason() or ""
+
+    def _reason(self) -> str | None:
+        """For ending the run, once there is one."""
+        solved, elsewhere = (
+            "solved" if self.monitor.solved else None,
+            self.merger and self.merger.ending,
+        )
+        return (
+            self.signalled or solved or elsewhere or self.job.spent(self.board.total(Count.STEPS))
+        )
 
     def _tick_until(self, finished: Callable[[], bool]) -> None:
         while not finished():
-            self.crew.tick()
+            merger = (
+                None if self.signalled or not self.merger or self.merger.all_idle else self.merger
+            )
+            self.crew.tick(merger.pause if merger else TICK_SECONDS)
+            if merger:
+                merger.merge(self._reason(), idle=False)
             self.monitor.tick(self._workers_alive())
 
     def _workers_alive(self) -> int:
         return sum(row != TESTER for row in self.crew.alive())
 
     def _save(self) -> None:
+        if self.job.node.index:
+            return
         record = self.board.lasting() | {"seconds": self.job.seconds()}
         weights = self.replica.snapshot(averaged=False)
         blueprint, training = self.job.algorithm.blueprint, self.store.training_state()
@@ -111,7 +139,17 @@ class Supervisor:
             summary = self.monitor.summary(reason, error)
             summary.write(self.job.folder)
             self.monitor.tick(0, final=True)
+        if not self.job.node.index:
+            self._draw()
         return summary
+
+    def _draw(self) -> None:
+        from a3c.runs.pictures import draw_run  # half a second that the start should not wait for
+
+        try:
+            draw_run(self.job.folder, f"{self.job.settings.algo} on {self.job.tasks[0].name}")
+        except UsageError as error:  # the results are safe, and more than a picture
+            self.monitor.display.warn(str(error))
 
     @contextlib.contextmanager
     def _catching_signals(self) -> Iterator[None]:

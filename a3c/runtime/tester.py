@@ -69,7 +69,7 @@ class Tester:
         self._worst = min(self._worst, mean := record["mean_return"])
         near = may_stop and job.target is not None and mean >= (self._worst + job.target) / 2
         share = TOTAL_SHARE if near else ROUTINE_SHARE
-        pause = (self._spent_seconds() - spent_before) / (share * job.cores)
+        pause = (self._spent_seconds() - spent_before) / (share * job.all_cores)
 
         # A tie goes to the newer snapshot, which has learned for longer.
         # A score with NaN rewards left out of it is kept only for want of any other.
@@ -90,7 +90,7 @@ class Tester:
                     )
                     pause = np.inf
         owed = self._spent_seconds() - HEAD_START_SECONDS
-        in_credit_at = job.started_at + owed / (TOTAL_SHARE * job.cores)
+        in_credit_at = job.started_at + owed / (TOTAL_SHARE * job.all_cores)
         self._due_at = max(began + max(self.run.eval_every, pause), in_credit_at)
 
     def _judge_best(self) -> None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from a3c.errors import RunFailed
 from a3c.maths.whitening import Whitener
 from a3c.runtime.board import Board, Count
+from a3c.runtime.job import Node
 from a3c.runtime.optimizers import adam_momentum, apply_gradient
 from a3c.runtime.store import Replica, views
 from a3c.settings.groups import OptimizerSettings
@@ -28,7 +29,13 @@ class HogwildUpdate:
     """Differentiates, checks, whitens, clips, applies with no lock (Niu et al., 2011), pulls."""
 
     def __init__(
-        self, replica: Replica, settings: OptimizerSettings, board: Board, rank: int, lock: Path
+        self,
+        replica: Replica,
+        settings: OptimizerSettings,
+        board: Board,
+        rank: int,
+        lock: Path,
+        node: Node,
     ) -> None:
         self.replica, self.settings, self.board, self.rank = replica, settings, board, rank
         self.progress = 0.0  # the part of the budget that is spent
@@ -42,7 +49,10 @@ class HogwildUpdate:
         self._pulse = board.pulse(rank)
         self._optimizer = 0 if settings.shared_optimizer else rank
         self._steps = replica.store.optimizer_steps.numpy()[:, self._optimizer]
-        self._momentum = adam_momentum(workers=len(self._steps) - 1)
+        here = len(self._steps) - 1
+        self._momentum = adam_momentum(here + node.other_workers)
+        # Only this node's updates move the average, but all of them are counted.
+        self._span = settings.average_span * here / (here + node.other_workers)
         # The kernel frees a file lock when its holder is killed.
         self._lock = FileLock(lock) if settings.locked_updates else None
 
@@ -94,7 +104,7 @@ class HogwildUpdate:
             )
             apply_gradient(settings, *tensors, step, lr, self._momentum)
         self.board.rows[self.rank, Count.UPDATES] += 1
-        span = settings.average_span * self.board.total(Count.UPDATES)
+        span = self._span * self.board.total(Count.UPDATES)
         store.average.lerp_(store.weights, 1 / max(span, 1))
 
     def _skip(self) -> None:

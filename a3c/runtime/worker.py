@@ -35,10 +35,11 @@ class Worker:
             if isinstance(part, Agent):
                 part.learns_in_bfloat16 = coarse
         lock = job.folder.update_lock
-        self.update = HogwildUpdate(self.replica, settings.optimizer, board, rank, lock)
+        self.update = HogwildUpdate(self.replica, settings.optimizer, board, rank, lock, job.node)
 
         # A worker that starts again, after a fault or a resume, must not replay its episodes.
-        life = rank, board.total(Count.RESTARTS), int(board.rows[MAIN, Count.STEPS])
+        life = [rank, board.total(Count.RESTARTS), int(board.rows[MAIN, Count.STEPS])]
+        life += [job.node.index] if job.node.index else []
         seed = derived_seed(settings.run.seed, Stream.ENVIRONMENTS, *life)
         torch.manual_seed(derived_seed(settings.run.seed, Stream.EXPLORATION, *life))
         seat = WorkerSeat(job, self.replica, board, rank)

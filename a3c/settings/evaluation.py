@@ -22,7 +22,9 @@ from a3c.settings.groups import Backend
 class EvalSettings:
     """Evaluation."""
 
-    episodes: Annotated[Count, Field(le=10**6)] = setting(100, "Episodes to play.")
+    episodes: Annotated[Count, Field(le=10**6)] | None = setting(
+        None, "Episodes to play (default: 100, or 1 with --video or --render)."
+    )
     seed: Annotated[Whole, Field(le=2_140_000_000)] = setting(0, "Episode i uses this seed plus i.")
     stochastic: bool = setting(False, "Sample actions instead of taking the most likely.")
     backend: Backend = setting("gymnasium", "The simulator.")
@@ -35,6 +37,11 @@ class EvalSettings:
         None, "Replace the task's wrappers.", "MODULE:CLASS"
     )
     max_episode_length: Count | None = setting(None, "Replace the task's time limit, in steps.")
+    video: PathText | None = setting(None, "Record the episodes, as .mp4 or .gif.", "FILE")
+    render: bool = setting(False, "Show the episodes in a window.")
+    value_map: PathText | None = setting(
+        None, "For --model vin: draw its plan for the first episode, as .png or .svg.", "FILE"
+    )
     compare_bases: bool = setting(False, "Also play each basis of a choice network alone.")
     chooser: Annotated[Literal["learned", "average", "random"], AnyCase] = setting(
         "learned", "Or, as a baseline, average a choice network's bases or switch at random."

@@ -21,15 +21,15 @@ _KNOWN = _COMMON.union(*map(names, (*GROUPS.values(), *METHODS.values())))
 
 def gather(options: Mapping[str, Any]) -> dict[str, Any]:
     """What the user asked for: `options` laid over the config file that they name."""
-    given = _spelt(options, "")
+    given = spelt(options, "")
     if config := build(Invocation, given).config:
-        return _overlay(_spelt(read_config(config), f" in {config}"), given)
+        return overlay(spelt(read_config(config), f" in {config}"), given)
     return given
 
 
 def resolve(given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None) -> Settings:
     """Complete the user's settings with those inherited from a saved model, then the preset's."""
-    chosen = _overlay(inherited or {}, given)
+    chosen = overlay(inherited or {}, given)
     if not chosen.get("env"):
         raise UsageError("name a task with --env, for example --env CartPole-v1")
     algo = method_name(chosen.get("algo", "a3c"))
@@ -45,15 +45,15 @@ def resolve(given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None
         tables = [*METHODS[algo].preset_tables]
         if chosen.get("basis"):
             tables += ["choice", str(chosen.get("choice_mode", "switch")).lower()]
-        values = _overlay(values, preset(str(chosen["env"]), tables))
-    settings = Settings.from_values(_overlay(values, chosen))
+        values = overlay(values, preset(str(chosen["env"]), tables))
+    settings = Settings.from_values(overlay(values, chosen))
     if "unreal" in settings.values().get("aux", ()) and "feedback" not in chosen:
         settings = settings.replace(feedback=settings.network.lstm)
     _check_together(settings)
     return settings
 
 
-def _spelt(options: Mapping[str, Any], where: str) -> dict[str, Any]:
+def spelt(options: Mapping[str, Any], where: str) -> dict[str, Any]:
     """The options that have a value, under their one true name."""
     result: dict[str, Any] = {}
     for key, value in options.items():
@@ -71,7 +71,7 @@ def _spelt(options: Mapping[str, Any], where: str) -> dict[str, Any]:
     return result
 
 
-def _overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     """A budget is replaced whole, so that `--max-time 2h` is not cut short by a preset's steps."""
     cleared = dict.fromkeys(BUDGETS) if any(upper.get(name) for name in BUDGETS) else {}
     return {**lower, **cleared, **upper}

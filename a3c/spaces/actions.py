@@ -37,12 +37,8 @@ class ActionCodec:
         self._offsets = np.cumsum([0, *self.sizes])
 
     def _add_box(self, box: Box) -> None:
-        low, high = box.low.ravel().astype(np.float64), box.high.ravel().astype(np.float64)
-        bounded = (low > -UNBOUNDED) & (high < UNBOUNDED)
-        centre, reach = np.clip(0, low + 1, np.maximum(high - 1, low)), np.ones_like(low)
-        centre[bounded] = (low[bounded] + high[bounded]) / 2
-        reach[bounded] = (high[bounded] - low[bounded]) / 2
-        columns = slice(len(self.bounded), len(self.bounded) + len(low))
+        bounded, centre, reach, low, high = box_scaling(box)
+        columns = slice(len(self.bounded), len(self.bounded) + len(bounded))
         self._decoders.append(partial(_decode_box, box, columns, centre, reach, low, high))
         self.bounded += bounded.tolist()
 
@@ -70,6 +66,16 @@ class ActionCodec:
         # Final observations often allow nothing, and no action is played on them.
         stuck = ~np.logical_or.reduceat(legal, self._offsets[:-1], axis=1)
         return legal | stuck.repeat(self.sizes, axis=1)
+
+
+def box_scaling(box: Box) -> tuple[np.ndarray, ...]:
+    """For each element: whether it has both bounds; what 0 means, and a unit; and its bounds."""
+    low, high = box.low.ravel().astype(np.float64), box.high.ravel().astype(np.float64)
+    bounded = (low > -UNBOUNDED) & (high < UNBOUNDED)
+    centre, reach = np.clip(0, low + 1, np.maximum(high - 1, low)), np.ones_like(low)
+    centre[bounded] = (low[bounded] + high[bounded]) / 2
+    reach[bounded] = (high[bounded] - low[bounded]) / 2
+    return bounded, centre, reach, low, high
 
 
 def _decode_box(

@@ -61,7 +61,7 @@ class ObservationCodec:
     def __init__(self, space: Space) -> None:
         self.space = space
         self.images: dict[str, Image] = {}
-        self._parts: list[tuple[KeyPath, Leaf, slice, tuple[np.ndarray, ...] | None]] = []
+        self.parts: list[tuple[KeyPath, Leaf, slice, tuple[np.ndarray, ...] | None]] = []
         self.size = 0
         one_hot = [np.zeros(0, bool)]
         for path, leaf in leaves(space, "observation"):
@@ -72,7 +72,7 @@ class ObservationCodec:
             if not isinstance(leaf, Box):
                 sizes, starts = categories(leaf)
                 table, width = (starts, sizes, sizes.cumsum() - sizes), int(sizes.sum())
-            self._parts.append((path, leaf, slice(self.size, self.size + width), table))
+            self.parts.append((path, leaf, slice(self.size, self.size + width), table))
             one_hot.append(np.full(width, table is not None))
             self.size += width
         self.one_hot = np.concatenate(one_hot)  # [size] bool
@@ -83,7 +83,7 @@ class ObservationCodec:
         """Copy a batch of observations, given as one for each environment."""
         count = len(observations)
         vector = np.zeros((count, self.size), np.float32)
-        for path, leaf, columns, table in self._parts:
+        for path, leaf, columns, table in self.parts:
             values = _stack(observations, path, leaf).reshape(count, -1)
             if table is None:
                 vector[:, columns] = values

@@ -70,7 +70,7 @@ def test_a_missing_extra_names_its_install_command():
     Path("Box2D.py").write_text("raise ImportError")
     line = [sys.executable, "-m", "a3c", "--env", "BipedalWalker-v3"]
     result = subprocess.run(line, capture_output=True, text=True)
-    assert result.returncode == 2 and 'pip install ".[box2d]"' in result.stderr
+    assert result.returncode == 2 and 'pip install "hogwild-a3c[box2d]"' in result.stderr
 
 
 def test_train_prints_plain_lines_and_eval_prints_json():

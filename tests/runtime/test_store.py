@@ -12,6 +12,7 @@ import torch.multiprocessing
 from a3c.errors import RunFailed
 from a3c.runtime import optimizers
 from a3c.runtime.board import Board, Count
+from a3c.runtime.job import Node
 from a3c.runtime.store import Replica, Store, views
 from a3c.runtime.update import MAX_SKIPS_IN_A_ROW, HogwildUpdate
 from tests.support import parts
@@ -31,7 +32,7 @@ class Rig:
 
     def update(self, rank=0):
         replica = Replica(self.algorithm.agent(), self.store)
-        return HogwildUpdate(replica, self.settings, self.board, rank, Path("lock"))
+        return HogwildUpdate(replica, self.settings, self.board, rank, Path("lock"), Node())
 
 
 def push(update, gradient):

@@ -1,0 +1,75 @@
+"""A saved model as an ONNX graph."""
+
+import contextlib
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from a3c.api.policy import load
+from a3c.errors import UsageError, one_line
+from a3c.networks.standalone import Standalone
+from a3c.plugins import import_extra
+from a3c.runs.outputs import output_file
+
+OPSET = 18
+
+
+def export(
+    model: str | Path, onnx: str | Path, *, env: str | None = None, trust: bool = False
+) -> dict[str, str]:
+    """Write the test policy of a model file or run folder. Gives each input's and output's type.
+
+    `env` is for a `.dat` file, which does not name its task.
+    """
+    import_extra("onnxscript", "onnx", "export")
+    policy = load(model, env=env, trust=trust)
+    step = Standalone(policy.agent, policy.blueprint.spaces).eval().requires_grad_(False)
+    inputs = step.example()
+    outputs = step(inputs)
+    with output_file(onnx, "--onnx", ".onnx") as draft:
+        batch = torch.export.Dim("batch")
+        try:
+            with _hushed():
+                # Traced here: the exporter would fall back to a fixed batch size without a word.
+                shapes = ({name: {0: batch} for name in inputs},)
+                traced = torch.export.export(step, (inputs,), dynamic_shapes=shapes, strict=False)
+                program = torch.onnx.export(
+                    traced,
+                    (inputs,),
+                    input_names=list(inputs),
+                    output_names=list(outputs),
+                    dynamic_shapes=shapes,
+                    opset_version=OPSET,
+                    dynamo=True,
+                )
+        except Exception as error:
+            raise UsageError(f"cannot export {model}: {one_line(error)}") from error
+        assert program is not None
+        graph: Any = program.model_proto
+        for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):
+            del part.metadata_props[:]  # stack traces, with the paths of this machine
+        graph.metadata_props.add(key="env", value=policy.blueprint.settings.task.env)
+        draft.write_bytes(graph.SerializeToString())
+    return {
+        name: f"{str(tensor.dtype).removeprefix('torch.')} {['batch', *tensor.shape[1:]]}".replace(
+            "'", ""
+        )
+        for name, tensor in (inputs | outputs).items()
+    }
+
+
+@contextlib.contextmanager
+def _hushed() -> Iterator[None]:
+    """The exporter reports its progress, and on libraries that we do not use."""
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(level)

@@ -1,0 +1,103 @@
+"""Showing and recording the episodes of an evaluation."""
+
+import inspect
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium.envs.registration import EnvSpec
+from PIL import Image
+
+from a3c.blueprint import Blueprint
+from a3c.errors import UsageError, one_line
+from a3c.experience.actor import Step, to_tensors
+from a3c.experience.episodes import Watcher
+from a3c.experience.task import Task
+from a3c.networks.agent import Agent
+from a3c.networks.perceiver import Perceiver
+from a3c.plugins import install_command
+from a3c.runs.video import captioned, video_file
+
+SCREEN_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
+USUAL_RATE = 30
+
+
+@dataclass(frozen=True)
+class Stage(Task):
+    """A task whose environments can draw themselves. It knows the newest of them."""
+
+    mode: str = "rgb_array"
+    newest: list[gym.Env] = field(default_factory=list)
+
+    def make(self, **overrides: Any) -> gym.Env:
+        settable = isinstance(self.source, EnvSpec) or any(
+            name == "render_mode" or parameter.kind is parameter.VAR_KEYWORD
+            for name, parameter in inspect.signature(self.source).parameters.items()
+        )
+        self.newest[:] = [
+            super().make(**overrides, **{"render_mode": self.mode} if settable else {})
+        ]
+        return self.newest[0]
+
+
+def staged(task: Task, on_screen: bool) -> Stage:
+    """One frame is drawn at once, so that a task that cannot says so before any episode."""
+    if on_screen and sys.platform == "linux" and not any(map(os.getenv, SCREEN_VARIABLES)):
+        raise UsageError("--render needs a display, and there is none; use --video FILE.mp4")
+    stage = Stage(**vars(task), mode="human" if on_screen else "rgb_array")
+    try:
+        with stage.make() as env:
+            if env.render_mode != stage.mode:
+                raise ValueError(f"its function should take render_mode, or set it to {stage.mode}")
+            env.reset(seed=0)
+            if not on_screen:
+                _frame(env)
+    except gym.error.DependencyNotInstalled as error:
+        raise UsageError(f"drawing {task.name} needs pygame: {install_command('video')}") from error
+    except Exception as error:
+        hint = "; MuJoCo needs EGL or OSMesa here" * ("mujoco" in sys.modules)
+        raise UsageError(f"cannot draw {task.name}: {one_line(error)}{hint}") from error
+    return stage
+
+
+def _frame(env: gym.Env) -> Image.Image:
+    return Image.fromarray(np.asarray(env.render(), np.uint8)).convert("RGB")
+
+
+@contextmanager
+def filming(stage: Stage, blueprint: Blueprint, video: str) -> Iterator[Watcher]:
+    """A watcher for episodes that are played one at a time."""
+    rate = stage.newest[0].metadata.get("render_fps") or USUAL_RATE
+    bases = [f"basis {i}: {name}" for i, name in enumerate(blueprint.settings.choice.basis)]
+    with video_file(video, rate / stage.settings.action_repeat) as add:
+
+        def watch(episodes: np.ndarray, playing: np.ndarray, labels: Any, step: Step) -> None:
+            frame = _frame(stage.newest[0])
+            if (shares := (step.decision.report or {}).get("shares")) is not None:
+                names = bases or [f"sub-policy {i}" for i in range(shares.shape[1])]
+                frame = captioned(frame, names, shares[0].tolist())
+            add(frame)
+
+        yield watch
+
+
+@torch.inference_mode()
+def draw_value_map(agent: Agent, task: Task, seed: int, out: str) -> None:
+    """What a value iteration network makes of an episode's first map."""
+    if not isinstance(agent, Perceiver) or not agent.planners:
+        raise UsageError("--value-map is for models of --model vin")
+    from a3c.runs.pictures import draw_plan  # half a second to import
+
+    with task.make() as env:
+        arrays = task.spaces.observations.encode([env.reset(seed=seed)[0]])
+    planner = agent.planners[0]
+    maps = planner.maps(agent.prepare(to_tensors(arrays, torch.device("cpu"))))
+    rewards, values = planner.plan(maps)
+    grids = (cells.view(maps.shape[2:]).numpy() for cells in (rewards, values.amax(0)))
+    draw_plan(out, maps[0].numpy(), *grids)

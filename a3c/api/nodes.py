@@ -1,0 +1,80 @@
+"""What the nodes of a cluster settle before they train: who leads, and from what state."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from a3c.api.origins import Origin, resumed_origin
+from a3c.errors import UsageError
+from a3c.networks.agent import Agent
+from a3c.runs.folder import RunFolder
+from a3c.runs.model_file import read_model
+from a3c.runtime.cluster import Cluster
+from a3c.runtime.job import Node
+from a3c.runtime.machine import usable_cores
+from a3c.settings import Settings
+from a3c.settings.fields import flag, names
+from a3c.settings.groups import MachineSettings
+
+OWN_SETTINGS = {*names(MachineSettings), "backend", "workers2", "load", "basis"}
+
+
+@dataclass(frozen=True)
+class Member:
+    """This node. The leader evaluates and writes the models, and the others only their logs."""
+
+    cluster: Cluster
+    run: RunFolder
+    leader: int  # its rank
+    resumes: bool
+
+    @classmethod
+    def of(cls, cluster: Cluster, run: RunFolder | None) -> Self:
+        """The node that sees the newest checkpoint leads, so no disk has to be shared."""
+        if run is None:
+            raise UsageError("under torchrun, give --run-dir: a restart looks for the run there")
+        steps = cluster.gather(read_model(run.last).record["steps"] if run.last.exists() else -1)
+        return cls(cluster, run, steps.index(max(steps)), max(steps) >= 0)
+
+    @property
+    def index(self) -> int:
+        return (self.cluster.rank - self.leader) % self.cluster.size
+
+    @property
+    def folder(self) -> RunFolder:
+        return self.run.of_node(self.index) if self.index else self.run
+
+    def resumed_origin(self, given: dict[str, Any], restarted: bool) -> Origin:
+        """From the leader's files. A restart repeats the first command, and so its budget."""
+        with tempfile.TemporaryDirectory() as name:
+            copy = RunFolder(Path(name))
+            for theirs, ours in ((self.run.last, copy.last), (self.run.best, copy.best)):
+                data = theirs.read_bytes() if not self.index and theirs.exists() else b""
+                if data := self.cluster.bytes_from(self.leader, data):
+                    ours.write_bytes(data)
+            return resumed_origin(given, copy, restarted)
+
+    def node(self, settings: Settings) -> Node:
+        if settings.method.synchronous and self.cluster.size > 1:
+            raise UsageError(f"--algo {settings.algo} has one worker; on several nodes, use a3c")
+        workers = (settings.machine.workers or 0) + (settings.choice.workers2 or 0)
+        counts = self.cluster.gather([workers, usable_cores()])
+        all_workers, all_cores = map(sum, zip(*counts, strict=True))
+        return Node(
+            self.index, self.cluster.size, all_workers - workers, all_cores - usable_cores()
+        )
+
+    def agree(self, settings: Settings, agent: Agent) -> None:
+        """Refuse nodes that would learn different things, and take the leader's weights."""
+        own = {name: value for name, value in settings.values().items() if name not in OWN_SETTINGS}
+        own["network's size"] = sum(tensor.numel() for tensor in agent.state_dict().values())
+        first, *others = self.cluster.gather(own)
+        for other in others:
+            for name in (name for name in first | other if first.get(name) != other.get(name)):
+                raise UsageError(
+                    f"the nodes differ in {flag(name) if name.isidentifier() else 'the ' + name}: "
+                    f"{first.get(name)!r:.80} and {other.get(name)!r:.80}"
+                )
+        for tensor in agent.state_dict().values():
+            self.cluster.copy_from(self.leader, tensor)

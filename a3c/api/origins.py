@@ -1,0 +1,62 @@
+"""What a run starts from: nothing, a saved model, or its own checkpoint."""
+
+import dataclasses
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+
+from a3c.api.models import encoders_named, open_model, require_consent, task_plugins
+from a3c.api.resuming import read_run, resumed_settings
+from a3c.experience.task import Factory
+from a3c.runs.folder import RunFolder
+from a3c.runs.logs import Row
+from a3c.runs.model_file import SavedModel
+from a3c.settings import Settings
+from a3c.settings.fields import build
+from a3c.settings.groups import CHOOSER_SETTINGS, RunSettings
+from a3c.settings.resolve import resolve
+
+
+@dataclass(frozen=True)
+class Origin:
+    settings: Settings
+    model: SavedModel | None = None  # its first weights
+    resumed: bool = False
+    best: Row = field(default_factory=dict)
+
+
+def resumed_origin(given: dict[str, Any], folder: RunFolder, restarted: bool = False) -> Origin:
+    """`restarted` says that `given` is the command that began the run, and not a new budget."""
+    last, best = read_run(folder)
+    plugins = itertools.chain(*last.blueprint.settings.plugins().values())
+    require_consent([*plugins, *encoders_named(last.blueprint)], given)
+    finished = "final" in best and last.blueprint.settings.run.stop_when_solved
+    settings = resumed_settings(given, last, finished and not restarted)
+    if restarted and (limit := build(RunSettings, given).max_time):
+        settings = settings.replace(max_time=limit)
+    return Origin(settings, last, resumed=True, best=best)
+
+
+def fresh_origin(given: dict[str, Any], factory: Factory | None) -> Origin:
+    load = build(RunSettings, given).load
+    if not load:
+        return Origin(resolve(given))
+    model = open_model(load, given | {"env": factory or given.get("env")})
+    saved = model.blueprint.settings
+    # The network comes with its weights. So does the task, unless another is named.
+    inherited = dataclasses.asdict(saved.network)
+    exploration = {name: inherited.pop(name) for name in ("min_std", "noise_correlation")}
+    if saved.method.has_target:  # whereas any policy-gradient method can take another's weights
+        inherited |= {name: getattr(saved.method, name) for name in saved.method.shaping}
+        inherited |= {k: v for k, v in saved.values().items() if k in ("algo", "cvar")}
+        inherited["hold"] = saved.choice.hold
+    if model.blueprint.bases:
+        inherited |= {name: getattr(saved.choice, name) for name in CHOOSER_SETTINGS}
+    needed = encoders_named(model.blueprint)
+    if given.get("env", saved.task.env) == saved.task.env:
+        inherited |= dataclasses.asdict(saved.task) | {"backend": "auto"}
+        needed += task_plugins(model.blueprint, given)
+    require_consent(needed, given)
+    tuned = resolve(given, inherited).network  # a new task's preset may need more exploration
+    inherited |= {name: max(value, getattr(tuned, name)) for name, value in exploration.items()}
+    return Origin(resolve(given, inherited), model)

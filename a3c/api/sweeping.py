@@ -1,0 +1,176 @@
+"""From a user's grid or ranges to a ranked table and the best settings."""
+
+import dataclasses
+import os
+import shlex
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from a3c.api.models import Environment, require_consent, split_env
+from a3c.api.origins import fresh_origin
+from a3c.api.search import Search
+from a3c.api.training import check_training
+from a3c.api.trials import Trials
+from a3c.errors import RunFailed, UsageError
+from a3c.experience.task import Factory
+from a3c.runs.curves import Group
+from a3c.runs.display import Display
+from a3c.runs.folder import RunFolder, new_folder, write_atomically
+from a3c.runs.sweep_record import FILE, Sweep, Trial
+from a3c.runtime.machine import usable_cores
+from a3c.settings import Settings
+from a3c.settings.fields import build, flag, names
+from a3c.settings.groups import ChoiceSettings, Invocation, RunSettings
+from a3c.settings.resolve import gather, overlay, spelt
+from a3c.settings.sweep import SweepSettings
+
+PLOTTED = 10  # trials
+ON_RESUME = ("resume", "run_dir", "quiet", "trust", "parallel", "trials")
+
+
+def sweep(env: Environment | None = None, **options: Any) -> list[Trial]:
+    """Train and rank many runs. The keywords are the flags of `sweep`, and `grid` may be a dict.
+
+    Gives the trials that finished, best first.
+    """
+    name, factory = split_env(env)
+    own = {k: v for k in names(SweepSettings) if (v := options.pop(k, None)) is not None}
+    typed = spelt(options | {"env": name}, "")
+    invocation = build(Invocation, typed)
+    with ExitStack() as stack:
+        if invocation.resume:
+            folder = RunFolder(Path(invocation.resume).expanduser())
+            if not (folder.path / FILE).is_file():
+                raise UsageError(f"there is no sweep to resume at {folder.path}: no {FILE}")
+            stack.enter_context(folder.locked())
+            record = _resumed(folder.path, own, typed, factory)
+        else:
+            record = _fresh(own, typed)
+        display = Display(invocation.quiet)
+        trials, first = _prepare(record, factory, display)
+        if not invocation.resume:
+            named = invocation.run_dir and RunFolder(Path(invocation.run_dir).expanduser())
+            folder = named or new_folder(f"{first.task.env}-sweep")
+            stack.enter_context(folder.locked())
+            if any(not entry.name.startswith(".") for entry in folder.path.iterdir()):
+                raise UsageError(f"{folder.path} is not empty; use --resume or another --run-dir")
+            record.path = folder.path
+        record.save()
+        runs = trials.plan.count() * len(trials.seeds)
+        display.say(f"Sweeping {runs} runs, {trials.parallel} at a time, in {record.path}")
+        try:
+            trials.run()
+        except (KeyboardInterrupt, SystemExit):
+            display.say(f"Saved. Go on with: sweep --resume {shlex.quote(str(record.path))}")
+            raise
+        return _conclude(record, first, display)
+
+
+def _fresh(own: dict[str, Any], typed: dict[str, Any]) -> Sweep:
+    plan = build(SweepSettings, own)
+    plan.check(own | typed)
+    local = ("run_dir", "config", "quiet")
+    options = {name: value for name, value in gather(typed).items() if name not in local}
+    # So that the sweep can be resumed from any folder.
+    if load := build(RunSettings, options).load:
+        options["load"] = os.fspath(Path(load).expanduser().absolute())
+    if bases := build(ChoiceSettings, options).basis:
+        options["basis"] = [os.fspath(Path(basis).expanduser().absolute()) for basis in bases]
+    trials = [Trial(number, point) for number, point in enumerate(plan.points())]
+    return Sweep(
+        Path(), dataclasses.asdict(plan) | {"parallel": own.get("parallel")}, options, trials
+    )
+
+
+def _resumed(
+    path: Path, own: dict[str, Any], typed: dict[str, Any], factory: Factory | None
+) -> Sweep:
+    for name in (own | typed).keys() - {*ON_RESUME, *["env"] * bool(factory)}:
+        raise UsageError(f"a resumed sweep keeps its settings, so it takes no {flag(name)}")
+    record = Sweep.read(path)
+    if not typed.get("trust"):
+        named = [record.options, *(record.plan[kind] for kind in ("grid", "search"))]
+        values = [each.get(name) for each in named for name in ("env", "env2", "model", "wrappers")]
+        require_consent([word for word in _words(values) if ":" in word], {})
+    record.options["trust"] = typed.get("trust")
+    record.plan |= own
+    plan = build(SweepSettings, record.plan)
+    plan.check(own)
+    for trial in record.trials:
+        if trial.state == "failed":  # its cause may have been put right
+            whole = len(trial.results) == plan.seeds
+            trial.state, trial.error = "done" if whole else "open", None
+    return record
+
+
+def _prepare(record: Sweep, factory: Factory | None, display: Display) -> tuple[Trials, Settings]:
+    """Check what can be checked before any run, and share out the cores."""
+    plan = build(SweepSettings, record.plan)
+
+    def options_at(point: Mapping[str, Any]) -> dict[str, Any]:
+        return gather(overlay(record.options, point))
+
+    def resolve(point: Mapping[str, Any]) -> Settings:
+        return fresh_origin(options_at(listed | dict(point)), factory).settings
+
+    listed = {name: values[0] for name, values in plan.search.items() if len(values) > 1}
+    seed = build(RunSettings, record.options).seed
+    search = Search(plan.search, resolve, seed, record.trials) if plan.search else None
+
+    # A point that cannot run is one failed trial. If none can, the mistake is in the command.
+    usable: list[Settings] = []
+    refusals = []
+    for trial in record.trials if not search else [Trial(0, listed)]:
+        try:
+            settings = resolve(trial.settings)
+            if not usable:
+                options = options_at(trial.settings) | {"workers": settings.machine.workers or 1}
+                check_training(options, factory)
+            usable.append(settings)
+        except UsageError as error:
+            refusals.append((trial, error))
+    if not usable:
+        raise refusals[0][1]
+    for trial, refusal in refusals:
+        if trial.state == "open":
+            trial.state, trial.error = "failed", f"failed: {refusal}"
+            display.warn(f"trial {trial.number} ({trial.describe()}) cannot run: {refusal}")
+    if search and usable[0].run.stop_when_solved:
+        raise UsageError("a search compares returns, which --stop-when-solved would make alike")
+
+    cores, workers = usable_cores(), max(each.machine.workers or 1 for each in usable)
+    parallel = plan.parallel or max(min(cores // workers, plan.count() * plan.seeds), 1)
+    # Recorded, so that runs after a resume have as many workers as those before it.
+    share = record.plan.setdefault("cores", max(cores // parallel, 1))
+    seeds = range(seed, seed + plan.seeds)
+    return Trials(record, plan, seeds, parallel, share, search, factory, display), usable[0]
+
+
+def _words(value: Any) -> list[str]:
+    return [w for each in value for w in _words(each)] if isinstance(value, list) else [str(value)]
+
+
+def _conclude(record: Sweep, first: Settings, display: Display) -> list[Trial]:
+    from a3c.runs.pictures import draw_groups  # half a second to import
+
+    ranked = record.ranked(by_steps=first.run.stop_when_solved)
+    display.say(table := record.table(ranked))
+    write_atomically(record.path / "results.txt", f"{table}\n".encode())
+    if not ranked:
+        raise RunFailed(f"no trial finished; the first {record.trials[0].error}")
+    groups = [
+        Group(
+            str(trial.settings.get("env", first.task.env)),
+            f"trial {trial.number} {trial.describe()}",
+            [record.run(trial, result.seed) for result in trial.results],
+        )
+        for trial in ranked[:PLOTTED]
+    ]
+    seed = min(result.seed for result in ranked[0].results)
+    config = RunFolder(record.path).config
+    write_atomically(config, record.run(ranked[0], seed).config.read_bytes())
+    draw_groups(groups, record.path / "curves.png", "test", "steps")
+    display.say(f"The best settings are in {config}, beside results.txt and curves.png.")
+    return ranked

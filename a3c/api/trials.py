@@ -1,0 +1,148 @@
+"""Keeping the cores busy with a sweep's runs, each in a process of its own."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import wait
+from time import monotonic
+from typing import Any
+
+from a3c.api.evaluation import evaluate
+from a3c.api.search import Search
+from a3c.api.training import run_training
+from a3c.errors import RunFailed, UsageError, one_line
+from a3c.experience.task import Factory
+from a3c.runs.display import Display
+from a3c.runs.folder import RunFolder
+from a3c.runs.status import run_status
+from a3c.runs.sweep_record import Result, Sweep, Trial
+from a3c.runtime.cluster import LAUNCHER_VARIABLE
+from a3c.runtime.errands import Errand
+from a3c.runtime.supervisor import SIGNALS
+from a3c.settings.resolve import overlay
+from a3c.settings.sweep import SweepSettings
+
+SCORING_SEED = 10**6  # far from the episodes that `eval` plays, which are left for the final word
+SAVING_SECONDS = 20  # that a run gets to save and leave
+
+
+def train_and_score(
+    options: dict[str, Any], folder: RunFolder, episodes: int, cores: int
+) -> Result:
+    """In the run's own process."""
+    os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)  # the run then takes this for the machine
+    os.environ.pop(LAUNCHER_VARIABLE, None)
+    factory = options["env"] if callable(options.get("env")) else None
+    if folder.last.exists():
+        start = {
+            "resume": folder.path,
+            "env": factory,
+            "trust": True,
+            "debug": options.get("debug"),
+        }
+    else:
+        shutil.rmtree(folder.path, ignore_errors=True)  # stopped before its first checkpoint
+        start = options | {"run_dir": folder.path}
+    summary = run_training(start | {"quiet": True}, monotonic())
+    if summary.stop_reason in SIGNALS.values():
+        raise RunFailed(f"the run was {summary.stop_reason}")
+    scores = evaluate(folder.path, episodes, env=factory, seed=SCORING_SEED, workers=1, trust=True)
+    figures = scores.mean_return, summary.solved, summary.steps, summary.total_seconds
+    return Result(options["seed"], *figures)
+
+
+@dataclass
+class Trials:
+    sweep: Sweep
+    plan: SweepSettings
+    seeds: range
+    parallel: int
+    cores: int  # for each run
+    search: Search | None
+    factory: Factory | None
+    display: Display
+
+    def run(self) -> None:
+        """Until no trial is open. However that ends, each run has saved and none is left."""
+        running: dict[tuple[int, int], Errand[Result]] = {}
+        try:
+            while True:
+                while len(running) < self.parallel and (due := next(self._due(running), None)):
+                    running[due[0].number, due[1]] = self._start(*due)
+                if not running:
+                    return
+                ended = wait([errand.pipe for errand in running.values()], timeout=0.25)
+                for (number, seed), errand in list(running.items()):
+                    trial = self.sweep.trials[number]
+                    if trial.state == "open" and seed == self.seeds[0]:
+                        self._judge(trial, errand)
+                    if errand.pipe in ended:
+                        self._collect(trial, running.pop((number, seed)))
+        finally:
+            for errand in running.values():
+                errand.process.terminate()
+            for errand in running.values():
+                errand.process.join(SAVING_SECONDS)
+                errand.close()
+
+    def _due(self, running: dict[tuple[int, int], Any]) -> Iterator[tuple[Trial, int]]:
+        trials = self.sweep.trials
+        for trial in (trial for trial in trials if trial.state == "open"):
+            done = {result.seed for result in trial.results}
+            # A trial that may be pruned has to earn its other seeds.
+            seeds = self.seeds[:1] if self.search and self.plan.prune and not done else self.seeds
+            yield from (
+                (trial, s) for s in seeds if s not in done and (trial.number, s) not in running
+            )
+        if self.search and len(trials) < self.plan.trials:
+            trials.append(self.search.ask(len(trials)))
+            self.sweep.save()
+            yield trials[-1], self.seeds[0]
+
+    def _start(self, trial: Trial, seed: int) -> Errand[Result]:
+        options = overlay(self.sweep.options, trial.settings) | {"seed": seed}
+        options |= {"env": self.factory} if self.factory else {}
+        folder = self.sweep.run(trial, seed)
+        return Errand(partial(train_and_score, options, folder, self.plan.episodes, self.cores))
+
+    def _judge(self, trial: Trial, errand: Errand[Result]) -> None:
+        if not self.search or not self.plan.prune:
+            return
+        with contextlib.suppress(UsageError):  # it has not begun yet
+            status = run_status(self.sweep.run(trial, self.seeds[0]).path)
+            best = status.get("best_mean_return")
+            if best is not None and self.search.hopeless(trial, status.get("progress", 0), best):
+                errand.process.terminate()
+                self._close(trial, "pruned", f"pruned at {status['progress']:.0%}")
+
+    def _collect(self, trial: Trial, errand: Errand[Result]) -> None:
+        with contextlib.closing(errand):
+            try:
+                trial.results.append(result := errand.result())
+            except (RunFailed, UsageError) as error:
+                if trial.state == "open":
+                    trial.error = f"failed: {one_line(error)}"
+                    self._close(trial, "failed", trial.error)
+                return
+        self._say(trial, f"seed {result.seed} scored {result.mean_return:.5g}")
+        if trial.state == "open" and len(trial.results) == len(self.seeds):
+            self._close(trial, "done")
+        self.sweep.save()
+
+    def _close(self, trial: Trial, state: str, news: str = "") -> None:
+        trial.state = state
+        self.sweep.save()
+        if self.search:
+            self.search.tell(trial)
+        if news:
+            self._say(trial, news)
+
+    def _say(self, trial: Trial, news: str) -> None:
+        closed = sum(each.state != "open" for each in self.sweep.trials)
+        count = f"[{closed}/{self.plan.count()} over]"
+        self.display.say(
+            " ".join(filter(None, (count, f"trial {trial.number}", trial.describe()))) + f": {news}"
+        )

@@ -1,0 +1,23 @@
+"""`sweep`: many runs, ranked."""
+
+from collections.abc import Sequence
+
+from a3c.cli import import_api
+from a3c.cli.flags import mirror, parse
+from a3c.cli.train_command import flag_groups
+from a3c.settings.sweep import SweepSettings
+
+DESCRIPTION = (
+    "Train every point of a grid, or search ranges with Optuna, and rank the results. Training's "
+    "flags apply to every run; --run-dir and --resume name the sweep's own folder."
+)
+
+
+def run(arguments: Sequence[str]) -> int:
+    groups = {"sweep": mirror(SweepSettings)} | flag_groups()
+    options = parse("sweep", DESCRIPTION, groups, arguments)
+    import_api()
+    from a3c.api import sweep
+
+    sweep(**options)
+    return 0

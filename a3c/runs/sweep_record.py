@@ -1,0 +1,115 @@
+"""What a sweep has done so far, as it is kept in sweep.json, and its ranking."""
+
+import dataclasses
+import io
+import json
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from rich.console import Console
+from rich.table import Table
+
+from a3c.errors import UsageError, one_line
+from a3c.runs.folder import RunFolder, write_atomically
+
+FORMAT_VERSION = 1
+FILE = "sweep.json"
+
+
+@dataclass(frozen=True)
+class Result:
+    """Of one run."""
+
+    seed: int
+    mean_return: float  # of its best model, on episodes that no run has seen
+    solved: bool
+    steps: int
+    seconds: float
+
+
+@dataclass
+class Trial:
+    """One point, with a run for each seed."""
+
+    number: int
+    settings: dict[str, Any]
+    state: str = "open"  # or done, pruned or failed
+    results: list[Result] = field(default_factory=list)
+    progress: list[float] = field(default_factory=list)  # its first run's best, at each stage
+    error: str | None = None
+
+    def mean(self, figure: str) -> float:
+        return statistics.fmean(getattr(result, figure) for result in self.results)
+
+    def describe(self) -> str:
+        return " ".join(f"{name}={_text(value)}" for name, value in self.settings.items())
+
+
+@dataclass
+class Sweep:
+    path: Path
+    plan: dict[str, Any]  # the sweep's own settings
+    options: dict[str, Any]  # training's, for every run
+    trials: list[Trial]
+
+    def run(self, trial: Trial, seed: int) -> RunFolder:
+        return RunFolder(self.path / f"trial-{trial.number}" / f"seed-{seed}")
+
+    def save(self) -> None:
+        data = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
+        del data["path"]
+        write_atomically(self.path / FILE, json.dumps(data, indent=1, default=str).encode())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            data = json.loads((path / FILE).read_bytes())
+            if data["format_version"] != FORMAT_VERSION:
+                raise ValueError("it has a newer format; upgrade this package")
+            trials = [
+                Trial(**trial | {"results": [Result(**each) for each in trial["results"]]})
+                for trial in data["trials"]
+            ]
+            return cls(path, dict(data["plan"]), dict(data["options"]), trials)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UsageError(f"cannot read {path / FILE}: {one_line(error)}") from None
+
+    def ranked(self, by_steps: bool) -> list[Trial]:
+        """The finished trials, best first: by return, or by seeds solved and then fewest steps."""
+
+        def rank(trial: Trial) -> tuple[float, ...]:
+            solved = trial.mean("solved") * by_steps
+            return -solved, trial.mean("steps") * bool(solved), -trial.mean("mean_return")
+
+        return sorted((trial for trial in self.trials if trial.state == "done"), key=rank)
+
+    def table(self, ranked: list[Trial]) -> str:
+        varied = list(self.trials[0].settings)
+        figures = "return", "std", "solved", "steps", "seconds"
+        table = Table("rank", "trial", *varied, *figures, "", box=None, pad_edge=False)
+        for place, trial in enumerate([*ranked, *(t for t in self.trials if t.state != "done")], 1):
+            cells = [str(trial.number), *(_text(trial.settings[name]) for name in varied)]
+            if trial.state != "done":
+                table.add_row("-", *cells, *"-" * len(figures), trial.error or trial.state)
+                continue
+            returns = [result.mean_return for result in trial.results]
+            table.add_row(
+                str(place),
+                *cells,
+                f"{trial.mean('mean_return'):.5g}",
+                f"{statistics.stdev(returns):.3g}" if len(returns) > 1 else "-",
+                f"{sum(result.solved for result in trial.results)}/{len(returns)}",
+                f"{trial.mean('steps'):,.0f}",
+                f"{trial.mean('seconds'):.0f}",
+            )
+        text = io.StringIO()
+        Console(file=text, width=10_000, markup=False, emoji=False, color_system=None).print(table)
+        return "\n".join(map(str.rstrip, text.getvalue().splitlines()))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return " ".join(map(_text, value))
+    return "none" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
