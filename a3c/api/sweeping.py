@@ -170,7 +170,9 @@ def _conclude(record: Sweep, first: Settings, display: Display) -> list[Trial]:
     ]
     seed = min(result.seed for result in ranked[0].results)
     config = RunFolder(record.path).config
-    write_atomically(config, record.run(ranked[0], seed).config.read_bytes())
+    if not (best := record.run(ranked[0], seed).config).is_file():
+        raise UsageError(f"the best trial's {best} is gone; its settings are in the table")
+    write_atomically(config, best.read_bytes())
     draw_groups(groups, record.path / "curves.png", "test", "steps")
     display.say(f"The best settings are in {config}, beside results.txt and curves.png.")
     return ranked

@@ -104,7 +104,7 @@ def read_curve(run: RunFolder, returns: str, x: str) -> Curve:
 
 def _lines(path: Path, source: str) -> list[bytes]:
     """Found by a scan of the bytes, which is ten times as fast as parsing every row."""
-    if not path.stat().st_size:
+    if not path.is_file() or not path.stat().st_size:
         return []
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         starts = array(

@@ -17,6 +17,8 @@ class Summary:
     backend: str
     workers: int  # on all the nodes
     nodes: int
+    merges: int  # rounds among the nodes, during this command
+    merge_bytes: int  # that each node put into one, on average
     stop_reason: str  # solved, total_steps, max_time, interrupted, terminated or failed
     error: str | None
     steps: int  # in the run's whole life, as are the other counts

@@ -34,11 +34,10 @@ class Cluster:
     def __init__(self) -> None:
         self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
 
-    def add_up(self, *tensors: Tensor) -> None:
-        """Each becomes its sum over the nodes. They travel side by side."""
+    def add_up(self, tensor: Tensor) -> None:
+        """It becomes its sum over the nodes."""
         with _on_the_wire():
-            for work in [distributed.all_reduce(tensor, async_op=True) for tensor in tensors]:
-                work.wait()
+            distributed.all_reduce(tensor)
 
     def copy_from(self, rank: int, tensor: Tensor) -> None:
         with _on_the_wire():

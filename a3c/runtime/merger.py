@@ -1,11 +1,11 @@
 """Merging what the nodes have learned. The main process does it, and workers never wait for it."""
 
+import itertools
 import math
 import time
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from a3c.errors import RunFailed
 from a3c.maths.moments import from_sums, pooled, to_sums
@@ -14,7 +14,8 @@ from a3c.runtime.cluster import Cluster
 from a3c.runtime.store import Store
 
 LEAST_PAUSE_SECONDS = 0.02
-CORE_SHARE = 0.05  # that merging may take
+FIGURES_EVERY = 5  # rounds
+CORE_SHARE = 0.03  # that merging may take
 ENDINGS = ("solved", "total_steps", "max_time")
 
 
@@ -27,51 +28,52 @@ class Merger:
     """
 
     def __init__(self, cluster: Cluster, store: Store, board: Board) -> None:
-        self.cluster, self.store, self.board = cluster, store, board
+        self.cluster, self.board = cluster, board
         self.ending: str | None = None  # once any node has met one
         self.all_idle = False
-        self.rounds, self.message_bytes, self.pause = 0, 0, LEAST_PAUSE_SECONDS
-        self._agreed = store.weights.clone()
-        self._statistics = store.statistics.numpy()
+        self.rounds, self.bytes_added, self.pause = 0, 0, LEAST_PAUSE_SECONDS
+        # As arrays: torch would wake a thread on every core, and each then spins for a while.
+        self._weights, self._statistics = store.weights.numpy(), store.statistics.numpy()
+        self._agreed = self._weights.copy()
         self._centre = self._statistics[-1, 1].copy()  # sums about the mean lose no precision
 
     def merge(self, ending: str | None, idle: bool) -> None:
         """One round. `idle` says that this node's workers have left."""
-        began, store, rows = time.process_time(), self.store, self.board.rows
-        change = store.weights - self._agreed
-        parts = (
-            [change.double().square().sum().item(), idle],
-            [ending == name for name in ENDINGS],
-            rows[:PEERS, LASTING].sum(0),
-            to_sums(pooled(self._statistics[:PEERS].copy()), self._centre).ravel(),
-        )
-        own = np.concatenate(parts, dtype=np.float64)
-        total, summed = own.copy(), change.clone()
-        self.cluster.add_up(torch.from_numpy(total), summed)
-        cuts = np.cumsum([len(part) for part in parts[:-1]])
-        (squares, idlers), endings, _, sums = np.split(total, cuts)
-        _, _, counts, others = np.split(total - own, cuts)
+        began, size = time.process_time(), len(self._weights)
+        if self.rounds % FIGURES_EVERY == 0 or self.ending:
+            self._share_figures()
+        # After an ending, every round has the figures, so the last one has them all.
+        idle = idle and self.ending is not None
+        change = self._weights - self._agreed
+        news = [_squared_length(change), idle, *(ending == name for name in ENDINGS)]
+        message = np.concatenate([change, news], dtype=np.float32)
+        self._add_up(message)
+        merged, (squares, idlers, *endings) = message[:size], message[size:].tolist()
         if not math.isfinite(squares):
             raise RunFailed("a node's weights are not finite")
-
-        self._apply(change, summed.mul_(damping(squares, summed)))
-        rows[PEERS, LASTING] = counts
-        self._statistics[PEERS] = from_sums(others.reshape(3, -1), self._centre)
-        if (known := sums.reshape(3, -1))[0].all():
-            self._centre = from_sums(known, self._centre)[1]
-        self.ending = self.ending or next(
-            (n for n, met in zip(ENDINGS, endings, strict=True) if met), None
-        )
-        self.all_idle = idlers == self.cluster.size
-        self.rounds, self.message_bytes = self.rounds + 1, own.nbytes + change.nbytes
+        if (length := _squared_length(merged)) > squares:
+            merged *= squares / length
+        self._agreed += merged
+        # What the workers did while the message travelled stays, and goes in the next one.
+        self._weights += merged - change
+        self.ending = self.ending or next(itertools.compress(ENDINGS, endings), None)
+        self.all_idle, self.rounds = idlers == self.cluster.size, self.rounds + 1
         self.pause = max(LEAST_PAUSE_SECONDS, (time.process_time() - began) / CORE_SHARE)
 
-    def _apply(self, own: Tensor, merged: Tensor) -> None:
-        """What the workers did while the message travelled stays, and goes in the next one."""
-        self._agreed += merged
-        self.store.weights += merged.sub_(own)
+    def _share_figures(self) -> None:
+        """The counts and the running statistics. Each node sends its totals, not their changes."""
+        sums = to_sums(pooled(self._statistics[:PEERS].copy()), self._centre)
+        own = np.concatenate([self.board.rows[:PEERS, LASTING].sum(0), sums.ravel()])
+        self._add_up(total := own.copy())
+        counts, others = np.split(total - own, [len(LASTING)])
+        self.board.rows[PEERS, LASTING] = counts
+        self._statistics[PEERS] = from_sums(others.reshape(3, -1), self._centre)
+        self._centre = from_sums(total[len(LASTING) :].reshape(3, -1), self._centre)[1]
+
+    def _add_up(self, message: np.ndarray) -> None:
+        self.cluster.add_up(torch.from_numpy(message))
+        self.bytes_added += message.nbytes
 
 
-def damping(squares: float, summed: Tensor) -> float:
-    length = summed.double().square().sum().item()
-    return squares / length if length > squares else 1.0
+def _squared_length(vector: np.ndarray) -> float:
+    return float(np.square(vector).sum(dtype=np.float64))

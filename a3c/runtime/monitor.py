@@ -8,6 +8,7 @@ from a3c.runs.summary import Summary
 from a3c.runtime.board import MAIN, TESTER, Board, Count
 from a3c.runtime.child import role_name
 from a3c.runtime.job import Job
+from a3c.runtime.merger import Merger
 
 
 class Monitor:
@@ -59,7 +60,7 @@ class Monitor:
             self._written_at = now
             self.metrics.write("run", row)
 
-    def summary(self, stop_reason: str, error: str | None) -> Summary:
+    def summary(self, stop_reason: str, error: str | None, merger: Merger | None) -> Summary:
         job, rows = self.job, self.board.rows
         seconds = time.monotonic() - job.started_at
         busy = max(int(rows[:TESTER, Count.BUSY_MICROSECONDS].sum()), 1)
@@ -70,6 +71,8 @@ class Monitor:
             backend=job.posts[0].backend,
             workers=len(job.posts) + job.node.other_workers,
             nodes=job.node.count,
+            merges=merger.rounds if merger else 0,
+            merge_bytes=merger.bytes_added // max(merger.rounds, 1) if merger else 0,
             stop_reason=stop_reason,
             error=error,
             **self.board.lasting(),

@@ -136,7 +136,7 @@ class Supervisor:
 
     def _sum_up(self, reason: str, error: str | None) -> Summary:
         with contextlib.closing(self.monitor.metrics):
-            summary = self.monitor.summary(reason, error)
+            summary = self.monitor.summary(reason, error, self.merger)
             summary.write(self.job.folder)
             self.monitor.tick(0, final=True)
         if not self.job.node.index:

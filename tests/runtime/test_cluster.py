@@ -1,0 +1,150 @@
+"""Several nodes: the merge itself on threads, and whole runs under torchrun on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import torch
+
+import a3c
+from a3c.maths.moments import moments_of, pooled
+from a3c.runs.model_file import read_model
+from a3c.runtime.board import Board, Count
+from a3c.runtime.merger import Merger
+from a3c.runtime.store import Store
+from tests.support import MAIN, metrics, parts, summary, wait_for
+
+
+class Threads:
+    """A cluster of two, whose nodes are threads."""
+
+    size = 2
+
+    def __init__(self):
+        self.barrier, self.parts, self.meanwhile = threading.Barrier(2, timeout=10), [], None
+
+    def add_up(self, tensor):
+        self.parts.append(tensor.clone())
+        if self.barrier.wait() == 0 and self.meanwhile and tensor.dtype == torch.float32:
+            self.meanwhile()
+        tensor.copy_(sum(self.parts[-2:]))
+        self.barrier.wait()
+
+
+@pytest.fixture
+def pair():
+    algorithm, cluster = parts("CartPole-v1")[1], Threads()
+    agent, settings = algorithm.agent(), algorithm.blueprint.settings.optimizer
+    stores = [Store(agent, settings, 1) for _ in range(2)]
+    for store in stores:
+        store.weights.zero_()
+    return stores, [Merger(cluster, store, Board(1, {"steps": 100})) for store in stores]
+
+
+def merge(mergers, endings=(None, None), idle=(False, False)):
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(Merger.merge, mergers, endings, idle))
+
+
+@pytest.mark.parametrize(("second", "expected"), [([0, 4], [2, 4]), ([2, 0], [2, 0])])
+def test_unrelated_changes_add_up_and_equal_ones_are_averaged(pair, second, expected):
+    stores, mergers = pair
+    stores[0].weights[:2], stores[1].weights[:2] = torch.tensor([[2, 0], second])
+    for _ in range(2):  # the second has nothing to add
+        merge(mergers)
+        assert [store.weights[:2].tolist() for store in stores] == [expected] * 2
+
+
+def test_an_update_made_while_the_message_travels_is_kept_and_sent_next(pair):
+    stores, mergers = pair
+    stores[1].weights[0] = 1
+    mergers[0].cluster.meanwhile = lambda: stores[0].weights[1].add_(5)
+    merge(mergers)
+    assert [store.weights[:2].tolist() for store in stores] == [[1, 5], [1, 0]]
+    mergers[0].cluster.meanwhile = None
+    merge(mergers)
+    assert stores[1].weights[:2].tolist() == [1, 5]
+
+
+def test_counts_statistics_and_an_ending_reach_every_node_once(pair):
+    stores, mergers = pair
+    samples = np.random.default_rng(0).normal(1e6, 1, (2, 50, stores[0].statistics.shape[2]))
+    for store, merger, own, steps in zip(stores, mergers, samples, (10, 20), strict=True):
+        store.statistics[0] = torch.from_numpy(moments_of(own))
+        merger.board.rows[0, Count.STEPS] = steps
+    merge(mergers, (None, "max_time"), (False, True))
+    assert [(m.ending, m.all_idle) for m in mergers] == [("max_time", False)] * 2
+    merge(mergers, idle=(True, True))
+    for store, merger in zip(stores, mergers, strict=True):
+        assert merger.all_idle and merger.board.total(Count.STEPS) == 130
+        found = pooled(store.statistics.numpy())
+        np.testing.assert_allclose(found, moments_of(np.concatenate(samples)), rtol=1e-7)
+
+
+@pytest.fixture
+def torchrun():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    agents = []
+
+    def start(node, flags, restarts=0):
+        line = f"--nnodes 2 --node-rank {node} --master-addr 127.0.0.1 --master-port {port}"
+        line = [sys.executable, "-m", "torch.distributed.run", *line.split()]
+        line += ["--max-restarts", str(restarts), MAIN[1], "--workers", "1", *flags.split()]
+        variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+        with Path(f"node-{node}.log").open("w") as log:
+            agents.append(subprocess.Popen(line, env=variables, stdout=log, stderr=log))
+        return agents[-1]
+
+    yield start
+    for agent in agents:
+        agent.terminate()
+        agent.wait()
+
+
+def test_two_nodes_with_disks_of_their_own_outlive_a_kill_and_solve_a_task(torchrun):
+    Path("held.py").write_text(
+        "import gymnasium, pathlib\n"
+        "class Back(gymnasium.RewardWrapper):  # pays nothing until it is let go\n"
+        "    free = pathlib.Path('free').exists()\n"
+        "    def reward(self, reward): return reward * self.free\n"
+    )
+    flags = "--env CartPole-v1 --wrappers held:Back --stop-when-solved --total-steps 1e9 "
+    flags += "--target-return 150 --checkpoint-every 0.5 --run-dir "
+    nodes = [torchrun(node, flags + name, restarts=2) for node, name in enumerate(["run", "other"])]
+    last = Path("run/last.safetensors")
+    wait_for(lambda: metrics("other/nodes/1", "worker-0") and metrics("run", "worker-0"))
+    before = wait_for(lambda: read_model(last).record["steps"])
+    Path("free").touch()
+    psutil.Process(nodes[1].pid).children()[0].kill()
+    assert [node.wait(200) for node in nodes] == [0, 0]
+    said = Path("node-0.log").read_text()
+    assert "lost touch with another node" in said and "Resuming" in said and "Solved" in said
+    first, second = summary("run"), summary("other/nodes/1")
+    assert first["steps"] == second["steps"] > before and second["stop_reason"] == "solved"
+    assert (first["nodes"], first["workers"]) == (2, 2) and first["merge_bytes"] > 10_000
+    assert not list(Path("other").rglob("*.safetensors"))
+    assert read_model(last).weights["normalizer.moments"][0, 0] >= 0.9 * first["steps"]
+    logs = Path("run/logs/worker-0.log"), Path("other/nodes/1/logs/worker-0.log")
+    assert len({log.read_text().split("seed=")[1].split()[0] for log in logs}) == 2
+
+
+def test_nodes_with_different_settings_are_refused(torchrun):
+    nodes = [torchrun(n, f"--env CartPole-v1 --gamma 0.{n + 8} --run-dir run") for n in range(2)]
+    assert all([node.wait(200) for node in nodes])  # noqa: C419
+    assert "the nodes differ in --gamma: 0.8 and 0.9" in Path("node-0.log").read_text()
+    assert not Path("run/last.safetensors").exists()
+
+
+def test_torchrun_should_start_one_process_on_a_node(monkeypatch):
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
+    with pytest.raises(a3c.UsageError, match="--nproc-per-node 1"):
+        a3c.train("CartPole-v1")
