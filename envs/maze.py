@@ -15,7 +15,8 @@ class Maze(gym.Env):
     """Reaching the goal pays 1 and ends the episode. A step into a wall or the edge stays put.
 
     The observation is size x size x 3: walls, the goal and the agent. `info["label"]` is a first
-    step of a shortest path. With `levels`, every episode is one of that many fixed mazes.
+    step of a shortest path. With `levels`, every episode is one of that many fixed mazes. The
+    time limit of 40 steps suits the usual size.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 5}  # noqa: RUF012
@@ -27,8 +28,8 @@ class Maze(gym.Env):
         levels: int | None = None,
         render_mode: str | None = None,
     ) -> None:
-        if size < 4 or not 0 <= walls <= 0.6:
-            raise ValueError("size should be at least 4, and walls a share between 0 and 0.6")
+        if not 4 <= size <= 256 or not 0 <= walls <= 0.4 or (levels or 1) < 1:
+            raise ValueError("size should be 4 to 256, walls 0 to 0.4, and levels at least 1")
         self.size, self.walls, self.levels, self.render_mode = size, walls, levels, render_mode
         self.observation_space = gym.spaces.Box(0, 1, (size, size, 3))
         self.action_space = gym.spaces.Discrete(len(MOVES))

@@ -8,13 +8,29 @@ from pathlib import Path
 
 import pytest
 
+from a3c import cli
+from a3c.cli import flags
 from tests.support import ROOT, command
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["training", "methods", "your-environment", "your-network"])
+QUICK = [
+    "training",
+    "methods",
+    "parts",
+    "experiments",
+    "export",
+    "your-environment",
+    "your-network",
+]
+EXTRAS = {"experiments": ["optuna", "av"], "export": ["onnxscript"]}
+
+
+@pytest.mark.parametrize("page", QUICK)
 def test_a_pages_examples_work_in_order(page):
+    for module in EXTRAS.get(page, ()):
+        pytest.importorskip(module)
     Path("envs").mkdir()  # a user's own package of that name must not get in the way
     Path("envs/__init__.py").write_text("raise RuntimeError('not ours')")
     text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
@@ -29,6 +45,30 @@ def test_a_pages_examples_work_in_order(page):
             for line in code.splitlines():
                 result = command(*shlex.split(line.removeprefix("python main.py"), comments=True))
                 assert result.returncode == 0, f"{line}\n{result.stderr}"
+
+
+@pytest.mark.parametrize("page", ["README", "docs/choice-networks", "docs/several-machines"])
+def test_commands_that_take_minutes_have_flags_that_exist(page, monkeypatch):
+    """The shell expands them, and each command stops once it has parsed its flags."""
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / f"{page}.md").read_text("utf-8"), re.M | re.S)
+    stubs = 'make() { :; }; pip() { :; }; python() { echo "$@"; }; torchrun() { echo "$@"; }\n'
+    script = stubs + "".join(blocks).replace(".venv/bin/", "")
+    lines = subprocess.check_output(["bash", "-ec", script], text=True).splitlines()
+    typed = [line.partition("main.py ")[2].split() for line in lines if "main.py " in line]
+    assert typed
+
+    def stop(*arguments):
+        flags.parse(*arguments)
+        sys.exit(0)
+
+    for name in cli.COMMANDS:
+        monkeypatch.setattr(f"a3c.cli.{name}_command.parse", stop)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    for words in typed:
+        monkeypatch.setattr(sys, "argv", ["main.py", *words])
+        with pytest.raises(SystemExit) as ending:
+            cli.main()
+        assert ending.value.code == 0, words
 
 
 def test_a_users_own_envs_package_is_the_one_that_is_imported():

@@ -38,13 +38,12 @@ class DAACLearner(PPOLearner):
 
     def learn(self, rollout: Rollout, update: Update) -> dict[str, Tensor]:
         targets, settings = self.first_look(rollout), self.settings
-        share = 1 / (settings.epochs * min(settings.minibatches, rollout.valid.shape[1]))
         for part, seen, own in self.minibatches(rollout, targets, settings.epochs):
             errors = (self.predicted(part, seen) - own.advantages).square()
             loss = masked_mean(errors, part.tensor(part.valid))
             self.figures["advantage_loss"] = loss.detach()
             loss = settings.advantage * loss + self.policy_loss(part, seen, own)
-            update(self.with_auxiliary(loss, share))
+            update(self.with_auxiliary(loss, self.share(rollout)))
         for part, seen, own in self.minibatches(rollout, targets, settings.value_epochs):
             update(self.value_loss(part, seen, own))
         return self.figures

@@ -4,6 +4,9 @@ A macro Q-network learns from the m steps for which it held a sub-policy, as in 
 framework (Sutton, Precup and Singh, 1999): the target is their discounted sum plus gamma^m times
 the next choice's value. Unlike in h-DQN (Kulkarni et al., arXiv 1604.06057) the sub-policies have
 no goals. Each learns from its own steps, on the task's reward plus the bonus of its own ICM.
+
+Over frozen sub-policies, the macro is a choice network's chooser, which learns that same sum one
+step at a time.
 """
 
 from dataclasses import dataclass, replace
@@ -73,7 +76,7 @@ class HierarchyLearner(ReplayLearner):
             if member and self.settings.bonus:
                 bonus, loss, confusion = self._curiosity(self.curiosities[member - 1], batch)
                 batch = batch._replace(returns=batch.returns + self.settings.bonus * bonus)
-                losses.append((loss * own[member]).mean())
+                losses.append((loss * own[member]).mean() / len(draws))
                 bonuses.append(bonus)
             batches.append(batch)
             confusions.append(confusion)

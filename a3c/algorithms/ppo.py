@@ -26,18 +26,22 @@ class PPOLearner(A3CLearner):
 
     def learn(self, rollout: Rollout, update: Update) -> dict[str, Tensor]:
         targets, settings = self.first_look(rollout), self.settings
-        share = 1 / (settings.epochs * min(settings.minibatches, rollout.valid.shape[1]))
         for part, seen, own in self.minibatches(rollout, targets, settings.epochs):
             loss = self.policy_loss(part, seen, own) + self.value_loss(part, seen, own)
-            update(self.with_auxiliary(loss, share))
+            update(self.with_auxiliary(loss, self.share(rollout)))
         return self.figures
 
     def first_look(self, rollout: Rollout) -> Targets:
         """While the private weights are still those that acted."""
         seen = self.unroll(rollout)
         with torch.no_grad():
-            acted, _ = self.assess(rollout, seen).log_probability, seen.values
-        return self.targets(rollout, seen)._replace(acted=acted.view(rollout.valid.shape))
+            acted = self.assess(rollout, seen).log_probability.view(rollout.valid.shape)
+            _ = seen.values  # it keeps them; `targets` needs gradients, but only for curiosity
+        return self.targets(rollout, seen)._replace(acted=acted)
+
+    def share(self, rollout: Rollout) -> float:
+        """Of one update, among those that the policy gets from a rollout."""
+        return 1 / (self.settings.epochs * min(self.settings.minibatches, rollout.valid.shape[1]))
 
     def minibatches(
         self, rollout: Rollout, targets: Targets, epochs: int

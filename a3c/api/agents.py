@@ -63,10 +63,18 @@ def load_weights(agent: Agent, weights: Mapping[str, Tensor], complaint: str) ->
 
 
 def warm_start(agent: Agent, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """`weights`, with just the training-only parts that `agent` has. Those they lack start anew."""
-    own = agent.state_dict()
-    parts = own.keys() - for_playing(own).keys()
-    return for_playing(weights) | {name: weights.get(name, own[name]) for name in parts}
+    """`weights`, fitted to `agent` in all that is not the policy.
+
+    Training-only parts that they lack start anew, and so does a critic of another layout.
+    """
+    own, kept = agent.state_dict(), for_playing(weights)
+    kept |= {name: weights.get(name, own[name]) for name in own.keys() - for_playing(own).keys()}
+    ours, theirs = (
+        {n for n in each if re.match(r"(chooser\.)?critic\.", n)} for each in (own, kept)
+    )
+    if ours and theirs and ours != theirs:
+        return {n: v for n, v in kept.items() if n not in theirs} | {n: own[n] for n in ours}
+    return kept
 
 
 def with_bases(weights: Mapping[str, Tensor], bases: Sequence[SavedModel]) -> dict[str, Tensor]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from a3c.api.agents import restore_agent, set_thresholds
-from a3c.api.filming import Stage, draw_value_map, filming, staged
+from a3c.api.filming import Stage, filming, staged
 from a3c.api.models import (
     Environment,
     encoders_named,
@@ -22,6 +22,7 @@ from a3c.api.models import (
     task_for,
     task_plugins,
 )
+from a3c.api.planning import draw_value_map
 from a3c.blueprint import Blueprint
 from a3c.errors import RunFailed, UsageError, did_you_mean
 from a3c.experience.atari import AtariGame

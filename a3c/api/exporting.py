@@ -1,7 +1,9 @@
 """A saved model as an ONNX graph."""
 
 import contextlib
+import dataclasses
 import io
+import json
 import logging
 import warnings
 from collections.abc import Iterator
@@ -29,7 +31,13 @@ def export(
     import_extra("onnxscript", "onnx", "export")
     policy = load(model, env=env, trust=trust)
     step = Standalone(policy.agent, policy.blueprint.spaces).eval().requires_grad_(False)
-    inputs = step.example()
+    task, inputs = policy.blueprint.settings.task, step.example()
+    if task.wrappers or task.action_repeat > 1:
+        warnings.warn(
+            "the model's --wrappers and --action-repeat belong to the task and are not in the "
+            "graph; apply them yourself, as policy.make_env() does",
+            stacklevel=2,
+        )
     outputs = step(inputs)
     with output_file(onnx, "--onnx", ".onnx") as draft:
         batch = torch.export.Dim("batch")
@@ -53,7 +61,7 @@ def export(
         graph: Any = program.model_proto
         for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):
             del part.metadata_props[:]  # stack traces, with the paths of this machine
-        graph.metadata_props.add(key="env", value=policy.blueprint.settings.task.env)
+        graph.metadata_props.add(key="task", value=json.dumps(dataclasses.asdict(task)))
         draft.write_bytes(graph.SerializeToString())
     return {
         name: f"{str(tensor.dtype).removeprefix('torch.')} {['batch', *tensor.shape[1:]]}".replace(

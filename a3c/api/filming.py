@@ -10,17 +10,14 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import torch
 from gymnasium.envs.registration import EnvSpec
 from PIL import Image
 
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError, one_line
-from a3c.experience.actor import Step, to_tensors
+from a3c.experience.actor import Step
 from a3c.experience.episodes import Watcher
 from a3c.experience.task import Task
-from a3c.networks.agent import Agent
-from a3c.networks.perceiver import Perceiver
 from a3c.plugins import install_command
 from a3c.runs.video import captioned, video_file
 
@@ -85,19 +82,3 @@ def filming(stage: Stage, blueprint: Blueprint, video: str) -> Iterator[Watcher]
             add(frame)
 
         yield watch
-
-
-@torch.inference_mode()
-def draw_value_map(agent: Agent, task: Task, seed: int, out: str) -> None:
-    """What a value iteration network makes of an episode's first map."""
-    if not isinstance(agent, Perceiver) or not agent.planners:
-        raise UsageError("--value-map is for models of --model vin")
-    from a3c.runs.pictures import draw_plan  # half a second to import
-
-    with task.make() as env:
-        arrays = task.spaces.observations.encode([env.reset(seed=seed)[0]])
-    planner = agent.planners[0]
-    maps = planner.maps(agent.prepare(to_tensors(arrays, torch.device("cpu"))))
-    rewards, values = planner.plan(maps)
-    grids = (cells.view(maps.shape[2:]).numpy() for cells in (rewards, values.amax(0)))
-    draw_plan(out, maps[0].numpy(), *grids)

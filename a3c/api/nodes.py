@@ -1,7 +1,7 @@
 """What the nodes of a cluster settle before they train: who leads, and from what state."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from a3c.runtime.cluster import Cluster
 from a3c.runtime.job import Node
 from a3c.runtime.machine import usable_cores
 from a3c.settings import Settings
-from a3c.settings.fields import flag, names
+from a3c.settings.fields import build, flag, names
 from a3c.settings.groups import MachineSettings
 
 OWN_SETTINGS = {*names(MachineSettings), "backend", "workers2", "load", "basis"}
@@ -22,20 +22,28 @@ OWN_SETTINGS = {*names(MachineSettings), "backend", "workers2", "load", "basis"}
 
 @dataclass(frozen=True)
 class Member:
-    """This node. The leader evaluates and writes the models, and the others only their logs."""
+    """This node. The leader evaluates and writes the models; others keep logs and a spare."""
 
     cluster: Cluster
     run: RunFolder
     leader: int  # its rank
-    resumes: bool
+    source: RunFolder | None  # where the leader has the checkpoint to go on from, if there is one
 
     @classmethod
     def of(cls, cluster: Cluster, run: RunFolder | None) -> Self:
-        """The node that sees the newest checkpoint leads, so no disk has to be shared."""
+        """The node that sees the newest checkpoint leads, so no disk has to be shared.
+
+        A spare counts only if the leader's own is gone, since the best model lies beside that.
+        """
         if run is None:
             raise UsageError("under torchrun, give --run-dir: a restart looks for the run there")
-        steps = cluster.gather(read_model(run.last).record["steps"] if run.last.exists() else -1)
-        return cls(cluster, run, steps.index(max(steps)), max(steps) >= 0)
+        places = [run] if run.last.exists() else [f for f in run.nodes() if f.last.exists()]
+        claims = {(f == run, read_model(f.last).record["steps"]): f for f in places}
+        own = max(claims, default=(False, -1))
+        best = max(everyones := cluster.gather(own))
+        return cls(
+            cluster, run, everyones.index(best), claims.get(own, run) if best[1] >= 0 else None
+        )
 
     @property
     def index(self) -> int:
@@ -46,14 +54,29 @@ class Member:
         return self.run.of_node(self.index) if self.index else self.run
 
     def resumed_origin(self, given: dict[str, Any], restarted: bool) -> Origin:
-        """From the leader's files. A restart repeats the first command, and so its budget."""
+        """From the leader's files. `restarted` says that the command has no --resume."""
+        assert self.source
         with tempfile.TemporaryDirectory() as name:
             copy = RunFolder(Path(name))
-            for theirs, ours in ((self.run.last, copy.last), (self.run.best, copy.best)):
+            for theirs, ours in ((self.source.last, copy.last), (self.run.best, copy.best)):
                 data = theirs.read_bytes() if not self.index and theirs.exists() else b""
                 if data := self.cluster.bytes_from(self.leader, data):
                     ours.write_bytes(data)
-            return resumed_origin(given, copy, restarted)
+            origin = resumed_origin(given, copy, restarted)
+        if not restarted and not self.index:
+            return origin
+        assert origin.model
+        before, after = origin.model.blueprint.settings.values(), origin.settings.values()
+        for name in given.keys() & after.keys() - OWN_SETTINGS if restarted else ():
+            if before[name] != after[name]:
+                raise UsageError(
+                    f"{self.run.path} already holds a run, whose {flag(name)} is "
+                    f"{before[name]!r:.80}; go on with --resume, or choose another --run-dir"
+                )
+        here = build(MachineSettings, given)  # the checkpoint's are those of another machine
+        return replace(
+            origin, settings=origin.settings.replace(workers=here.workers, gpu_ids=here.gpu_ids)
+        )
 
     def node(self, settings: Settings) -> Node:
         if settings.method.synchronous and self.cluster.size > 1:

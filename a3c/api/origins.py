@@ -49,7 +49,8 @@ def fresh_origin(given: dict[str, Any], factory: Factory | None) -> Origin:
     if saved.method.has_target:  # whereas any policy-gradient method can take another's weights
         inherited |= {name: getattr(saved.method, name) for name in saved.method.shaping}
         inherited |= {k: v for k, v in saved.values().items() if k in ("algo", "cvar")}
-        inherited["hold"] = saved.choice.hold
+        if given.get("algo", saved.algo) == saved.algo:
+            inherited["hold"] = saved.choice.hold
     if model.blueprint.bases:
         inherited |= {name: getattr(saved.choice, name) for name in CHOOSER_SETTINGS}
     needed = encoders_named(model.blueprint)

@@ -23,11 +23,11 @@ from a3c.runtime.machine import usable_cores
 from a3c.settings import Settings
 from a3c.settings.fields import build, flag, names
 from a3c.settings.groups import ChoiceSettings, Invocation, RunSettings
-from a3c.settings.resolve import gather, overlay, spelt
+from a3c.settings.resolve import gather
 from a3c.settings.sweep import SweepSettings
 
 PLOTTED = 10  # trials
-ON_RESUME = ("resume", "run_dir", "quiet", "trust", "parallel", "trials")
+ON_RESUME = ("resume", "quiet", "trust", "parallel", "trials")
 
 
 def sweep(env: Environment | None = None, **options: Any) -> list[Trial]:
@@ -35,9 +35,14 @@ def sweep(env: Environment | None = None, **options: Any) -> list[Trial]:
 
     Gives the trials that finished, best first.
     """
-    name, factory = split_env(env)
-    own = {k: v for k in names(SweepSettings) if (v := options.pop(k, None)) is not None}
-    typed = spelt(options | {"env": name}, "")
+    return run_sweep({"env": env, **options}, "a3c")
+
+
+def run_sweep(options: Mapping[str, Any], program: str) -> list[Trial]:
+    name, factory = split_env(options.get("env"))
+    own = {k: v for k in names(SweepSettings) if (v := options.get(k)) is not None}
+    rest = {k: v for k, v in options.items() if k not in names(SweepSettings)}
+    typed = gather(rest | {"env": name})
     invocation = build(Invocation, typed)
     with ExitStack() as stack:
         if invocation.resume:
@@ -63,7 +68,8 @@ def sweep(env: Environment | None = None, **options: Any) -> list[Trial]:
         try:
             trials.run()
         except (KeyboardInterrupt, SystemExit):
-            display.say(f"Saved. Go on with: sweep --resume {shlex.quote(str(record.path))}")
+            trust = " --trust" * bool(_plugins(record) or invocation.trust)
+            display.say(f"Next: {program} sweep --resume {shlex.quote(str(record.path))}{trust}")
             raise
         return _conclude(record, first, display)
 
@@ -72,8 +78,8 @@ def _fresh(own: dict[str, Any], typed: dict[str, Any]) -> Sweep:
     plan = build(SweepSettings, own)
     plan.check(own | typed)
     local = ("run_dir", "config", "quiet")
-    options = {name: value for name, value in gather(typed).items() if name not in local}
-    # So that the sweep can be resumed from any folder.
+    options = {name: value for name, value in typed.items() if name not in local}
+    # So that it finds them when it is resumed from another folder.
     if load := build(RunSettings, options).load:
         options["load"] = os.fspath(Path(load).expanduser().absolute())
     if bases := build(ChoiceSettings, options).basis:
@@ -90,10 +96,7 @@ def _resumed(
     for name in (own | typed).keys() - {*ON_RESUME, *["env"] * bool(factory)}:
         raise UsageError(f"a resumed sweep keeps its settings, so it takes no {flag(name)}")
     record = Sweep.read(path)
-    if not typed.get("trust"):
-        named = [record.options, *(record.plan[kind] for kind in ("grid", "search"))]
-        values = [each.get(name) for each in named for name in ("env", "env2", "model", "wrappers")]
-        require_consent([word for word in _words(values) if ":" in word], {})
+    require_consent(_plugins(record), {"trust": typed.get("trust")})
     record.options["trust"] = typed.get("trust")
     record.plan |= own
     plan = build(SweepSettings, record.plan)
@@ -110,7 +113,7 @@ def _prepare(record: Sweep, factory: Factory | None, display: Display) -> tuple[
     plan = build(SweepSettings, record.plan)
 
     def options_at(point: Mapping[str, Any]) -> dict[str, Any]:
-        return gather(overlay(record.options, point))
+        return gather(record.options | dict(point))
 
     def resolve(point: Mapping[str, Any]) -> Settings:
         return fresh_origin(options_at(listed | dict(point)), factory).settings
@@ -140,16 +143,30 @@ def _prepare(record: Sweep, factory: Factory | None, display: Display) -> tuple[
     if search and usable[0].run.stop_when_solved:
         raise UsageError("a search compares returns, which --stop-when-solved would make alike")
 
-    cores, workers = usable_cores(), max(each.machine.workers or 1 for each in usable)
-    parallel = plan.parallel or max(min(cores // workers, plan.count() * plan.seeds), 1)
+    cores = usable_cores()
+    workers = max(record.plan.get("cores", 1), *(each.machine.workers or 1 for each in usable))
+    # A search learns only from the trials that are over.
+    useful = max(plan.trials // 4, 2) if search else plan.count() * plan.seeds
+    parallel = plan.parallel or max(min(cores // workers, useful), 1)
     # Recorded, so that runs after a resume have as many workers as those before it.
     share = record.plan.setdefault("cores", max(cores // parallel, 1))
     seeds = range(seed, seed + plan.seeds)
     return Trials(record, plan, seeds, parallel, share, search, factory, display), usable[0]
 
 
+def _plugins(record: Sweep) -> list[str]:
+    """The user's code that its runs import."""
+    named = [record.options, record.plan["grid"], record.plan["search"]]
+    values = [each.get(name) for each in named for name in ("env", "env2", "model", "wrappers")]
+    return [word for word in _words(values) if ":" in word]
+
+
 def _words(value: Any) -> list[str]:
-    return [w for each in value for w in _words(each)] if isinstance(value, list) else [str(value)]
+    return (
+        [w for each in value for w in _words(each)]
+        if isinstance(value, list | tuple)
+        else [str(value)]
+    )
 
 
 def _conclude(record: Sweep, first: Settings, display: Display) -> list[Trial]:
@@ -174,5 +191,5 @@ def _conclude(record: Sweep, first: Settings, display: Display) -> list[Trial]:
         raise UsageError(f"the best trial's {best} is gone; its settings are in the table")
     write_atomically(config, best.read_bytes())
     draw_groups(groups, record.path / "curves.png", "test", "steps")
-    display.say(f"The best settings are in {config}, beside results.txt and curves.png.")
+    display.say(f"{config} repeats the best run, with its number of workers.")
     return ranked

@@ -20,6 +20,7 @@ from a3c.api.models import (
 )
 from a3c.api.nodes import Member
 from a3c.api.origins import Origin, fresh_origin, resumed_origin
+from a3c.api.planning import first_map
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
 from a3c.experience.task import Factory, Task, open_task
@@ -62,7 +63,7 @@ def run_training(options: Mapping[str, Any], started_at: float, program: str = "
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(joined(build(MachineSettings, given).stall_timeout))
         member = Member.of(cluster, folder) if cluster else None
-        if member and member.resumes:
+        if member and member.source:
             stack.enter_context(member.folder.claimed(fresh=False))
             origin = member.resumed_origin(given, restarted=not invocation.resume)
         elif folder and invocation.resume:
@@ -141,13 +142,17 @@ def _plan(
             "lower --hidden-size"
         ),
     )
-    weights = warm_start(agent, origin.model.weights) if origin.model else agent.state_dict()
+    weights = origin.model.weights if origin.model else agent.state_dict()
+    if not origin.resumed:
+        weights = warm_start(agent, weights)
     if bases:  # they replace any that a loaded model has
         weights = with_bases(
             {k: v for k, v in weights.items() if not k.startswith("bases.")}, bases
         )
     source = origin.model.blueprint.settings.algo if origin.model else settings.algo
     load_weights(agent, weights, f"the saved {source} model does not match these settings")
+    if settings.network.model == "vin":
+        first_map(agent, tasks[0])
     if settings.optimizer.critic_lr and "critic" not in agent.parameter_groups():
         raise UsageError("this critic is part of the actor; --critic-lr needs --separate-critic")
 
@@ -185,6 +190,8 @@ def _open_tasks(settings: Settings, factory: Factory | None) -> tuple[Task, ...]
         if imitates and not task.labelled:
             who = "--choice-mode labels" if settings.choice.basis else "--algo imitation"
             raise UsageError(f'{who} needs an integer info["label"] from {task.name}')
+        if settings.algo == "imitation" and getattr(task.spaces.action_space, "start", False):
+            raise UsageError("--algo imitation needs actions that count from 0, as labels do")
     return tuple(tasks)
 
 

@@ -1,6 +1,7 @@
 """Keeping the cores busy with a sweep's runs, each in a process of its own."""
 
 import contextlib
+import math
 import os
 import shutil
 from collections.abc import Iterator
@@ -17,12 +18,14 @@ from a3c.errors import RunFailed, UsageError, one_line
 from a3c.experience.task import Factory
 from a3c.runs.display import Display
 from a3c.runs.folder import RunFolder
+from a3c.runs.model_file import read_model
 from a3c.runs.status import run_status
 from a3c.runs.sweep_record import Result, Sweep, Trial
 from a3c.runtime.cluster import LAUNCHER_VARIABLE
 from a3c.runtime.errands import Errand
 from a3c.runtime.supervisor import SIGNALS
-from a3c.settings.resolve import overlay
+from a3c.settings.fields import build
+from a3c.settings.groups import MachineSettings
 from a3c.settings.sweep import SweepSettings
 
 SCORING_SEED = 10**6  # far from the episodes that `eval` plays, which are left for the final word
@@ -36,20 +39,24 @@ def train_and_score(
     os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)  # the run then takes this for the machine
     os.environ.pop(LAUNCHER_VARIABLE, None)
     factory = options["env"] if callable(options.get("env")) else None
+    trust = options.get("trust") or not folder.last.exists()  # a new run has only what was typed
     if folder.last.exists():
         start = {
             "resume": folder.path,
             "env": factory,
-            "trust": True,
+            "trust": trust,
             "debug": options.get("debug"),
         }
+        last = read_model(folder.last)
+        if last.record["seconds"] >= (last.blueprint.settings.run.max_time or math.inf):
+            start["max_time"] = 1e-3  # or it would go on until it had its steps too
     else:
         shutil.rmtree(folder.path, ignore_errors=True)  # stopped before its first checkpoint
         start = options | {"run_dir": folder.path}
     summary = run_training(start | {"quiet": True}, monotonic())
     if summary.stop_reason in SIGNALS.values():
         raise RunFailed(f"the run was {summary.stop_reason}")
-    scores = evaluate(folder.path, episodes, env=factory, seed=SCORING_SEED, workers=1, trust=True)
+    scores = evaluate(folder.path, episodes, env=factory, seed=SCORING_SEED, workers=1, trust=trust)
     figures = scores.mean_return, summary.solved, summary.steps, summary.total_seconds
     return Result(options["seed"], *figures)
 
@@ -103,7 +110,11 @@ class Trials:
             yield trials[-1], self.seeds[0]
 
     def _start(self, trial: Trial, seed: int) -> Errand[Result]:
-        options = overlay(self.sweep.options, trial.settings) | {"seed": seed}
+        options = self.sweep.options | trial.settings | {"seed": seed}
+        if options.get("gpu_ids"):  # or every run's first worker would take the first
+            ids = build(MachineSettings, {"gpu_ids": options["gpu_ids"]}).gpu_ids
+            turn = (trial.number * len(self.seeds) + seed) * self.cores % max(len(ids), 1)
+            options["gpu_ids"] = ids[turn:] + ids[:turn]
         options |= {"env": self.factory} if self.factory else {}
         folder = self.sweep.run(trial, seed)
         return Errand(partial(train_and_score, options, folder, self.plan.episodes, self.cores))

@@ -1,5 +1,7 @@
 """`export`: a policy that runs without torch."""
 
+import sys
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,6 +26,7 @@ def run(arguments: Sequence[str]) -> int:
     import_api()
     from a3c.api import export
 
+    warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
     signature = export(**options)
     print(f"Wrote {options['onnx']}, with these inputs and then outputs:")
     for name, kind in signature.items():

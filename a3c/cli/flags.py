@@ -68,7 +68,16 @@ def parse(
         word = unknown[0].partition("=")[0]
         kind = "unknown flag" if word.startswith("-") else "unexpected argument"
         raise UsageError(f"{kind} {word:.80}{did_you_mean(word, map(flag, values))}")
-    return {name: value for name, value in values.items() if value is not None}
+    return {name: _joined(value) for name, value in values.items() if value not in (None, ())}
+
+
+def program_name() -> str:
+    """As the user should type it."""
+    return "python main.py" if sys.argv[0].endswith("main.py") else "a3c"
+
+
+def _joined(value: Any) -> Any:
+    return sum(value, ()) if isinstance(value, tuple) and isinstance(value[0], tuple) else value
 
 
 def default_text(default: Any) -> str:
@@ -90,7 +99,7 @@ def _flag(field: dataclasses.Field, note: str | None) -> Field:
     if bool in kinds:
         kind, metavar = bool, None
     elif tuple in kinds or dict in kinds:
-        kind, metavar = tuple[str, ...], f"{metavar} ..."
+        kind, metavar = None, f"{metavar} ..."
     text = default_text(default)
     info = tyro.conf.arg(
         metavar=metavar,
@@ -98,6 +107,12 @@ def _flag(field: dataclasses.Field, note: str | None) -> Field:
         help_behavior_hint=note if note is not None else text and f"(default: {text})",
         aliases=[flag(alias) for alias, name in ALIASES.items() if name == field.name] or None,
     )
+    if kind is None:  # a list, to which each use of the flag adds
+        return (
+            field.name,
+            Annotated[tuple[tuple[str, ...], ...], tyro.conf.UseAppendAction, info],
+            (),
+        )
     return field.name, Annotated[kind | None, info], None
 
 

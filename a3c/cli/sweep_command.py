@@ -1,9 +1,10 @@
 """`sweep`: many runs, ranked."""
 
+import signal
 from collections.abc import Sequence
 
 from a3c.cli import import_api
-from a3c.cli.flags import mirror, parse
+from a3c.cli.flags import mirror, parse, program_name
 from a3c.cli.train_command import flag_groups
 from a3c.settings.sweep import SweepSettings
 
@@ -17,7 +18,9 @@ def run(arguments: Sequence[str]) -> int:
     groups = {"sweep": mirror(SweepSettings)} | flag_groups()
     options = parse("sweep", DESCRIPTION, groups, arguments)
     import_api()
-    from a3c.api import sweep
+    from a3c.api.sweeping import run_sweep
 
-    sweep(**options)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal, but not under nohup
+        signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
+    run_sweep(options, program_name())
     return 0

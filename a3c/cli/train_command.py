@@ -1,7 +1,6 @@
 """The default command."""
 
 import shlex
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from setproctitle import setproctitle
 
 import a3c
 from a3c.cli import COMMANDS, import_api
-from a3c.cli.flags import Field, default_text, mirror, parse
+from a3c.cli.flags import Field, default_text, mirror, parse, program_name
 from a3c.settings.fields import names, setting
 from a3c.settings.groups import GROUPS, Invocation, defaults_of
 from a3c.settings.methods import METHODS, Method
@@ -58,7 +57,6 @@ def run(arguments: Sequence[str]) -> int:
     import_api()
     from a3c.api.training import run_training
 
-    program = "python main.py" if sys.argv[0].endswith("main.py") else "a3c"
     setproctitle(f"a3c main {shlex.join(arguments)}")
-    summary = run_training(options, a3c.IMPORTED_AT, program)
+    summary = run_training(options, a3c.IMPORTED_AT, program_name())
     return EXIT_CODES.get(summary.stop_reason, 0)

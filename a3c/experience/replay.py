@@ -106,6 +106,8 @@ class Replay:
             following, going = self._follow(arrays["following"][at])
             if step == 0:
                 whole = going
+            elif not going.any():
+                break
             returns += going * discounts * arrays["reward"][at]
             np.multiply(discounts, discount * ~arrays["terminated"][at], discounts, where=going)
             at = np.where(going, following, at)

@@ -14,7 +14,10 @@ TAKEN = 16  # of each kind from one rollout, at most
 
 
 class RewardWindows:
-    """A window is a step's percept and those before it. An episode starts with copies."""
+    """A window is a step's percept and those before it, from this rollout or the last.
+
+    An episode starts with copies of its first.
+    """
 
     def __init__(self, frames: int, random: np.random.Generator) -> None:
         self.frames, self.random = frames, random

@@ -1,7 +1,6 @@
 """What the agents of all methods do to an observation before their networks see it."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,7 +10,6 @@ from a3c.networks.agent import Agent, Tensors
 from a3c.networks.encoders import Inputs
 from a3c.networks.memory import FrameStack, Memory
 from a3c.networks.normalizer import Normalizer
-from a3c.networks.vin import ValueIteration
 from a3c.settings.groups import NetworkSettings
 
 LEAST_PIXEL_STD = 0.05  # of the full range
@@ -38,19 +36,12 @@ class Perceiver(Agent):
             self.image_normalizers[name] = Normalizer(pixels, LEAST_PIXEL_STD / image.scale)
         self.return_statistics = Normalizer(np.zeros(1, bool))
 
-    @cached_property
-    def planners(self) -> list[ValueIteration]:
-        return [module for module in self.modules() if isinstance(module, ValueIteration)]
-
     def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
         stacked = {name: stack(observation[name], memory) for name, stack in self.stacks.items()}
         return observation | stacked
 
     def observe(self, percepts: Tensors, valid: np.ndarray) -> None:
         """Add the `valid` [T, B] rows of a rollout's percepts to the running statistics."""
-        for planner in self.planners[:1]:
-            first = {name: rows[0][torch.from_numpy(valid[0])] for name, rows in percepts.items()}
-            planner.check(self.prepare(first))
         if self.normalizer:
             self.normalizer.observe(percepts["vector"][:-1].cpu().numpy()[valid])
         for name, normalizer in self.image_normalizers.items():  # one row: the rest are much alike

@@ -65,11 +65,6 @@ class ValueIteration(nn.Module):
         maps = self.maps(inputs)
         return (self.plan(maps)[1] * (maps[:, -1].flatten(1).T != 0)).sum(1).T
 
-    def check(self, inputs: Tensors) -> None:
-        """Channels in another order would train without complaint, and never learn to plan."""
-        if ((self.maps(inputs)[:, -1] != 0).sum((1, 2)) != 1).any():
-            raise UsageError("--model vin needs the map's last channel to be 0 in all but one cell")
-
     def _around(self, values: Tensor) -> Tensor:  # [H W N] -> [9, H W N]
         """A product with this is a 3 x 3 convolution. On one channel it is thrice as fast."""
         padded = nn.functional.pad(values.reshape(self.cells, -1), (0, 0, 0, 1))

@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import os
 import re
 from array import array
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,7 @@ from a3c.settings.config_file import read_config
 SOURCES = {"test": "test", "training": "run"}  # the rows that each kind of return is in
 MOST_ROWS = 4000  # that are parsed of one run; more are thinned evenly
 POINTS = 200  # on a line; more rows are averaged
+LONGEST_LABEL = 80  # beyond this, a folder names the group
 NAMED_FIRST = ("algo", "aux", "model")
 
 
@@ -48,7 +50,9 @@ def find_runs(paths: Iterable[str | Path]) -> list[RunFolder]:
     for path in (Path(name).expanduser() for name in paths):
         patterns = ("*/", "*/*/", "*/*/*/") if not RunFolder(path).metrics.is_file() else ()
         places = [path, *sorted(place for pattern in patterns for place in path.glob(pattern))]
-        runs = [f for f in map(RunFolder, places) if f.metrics.is_file() and f.config.is_file()]
+        runs = [
+            f for f in map(RunFolder, places) if all(map(os.path.isfile, (f.metrics, f.config)))
+        ]
         if not runs:
             raise UsageError(f"there is no run at or inside {path}")
         found |= {run.path.resolve(): run for run in runs}
@@ -65,6 +69,8 @@ def grouped(runs: Sequence[RunFolder]) -> list[Group]:
     for settings, members in groups.values():
         rivals = [other for other, _ in groups.values() if other.get("env") == settings.get("env")]
         label = ", ".join(_telling(settings, rivals))
+        if len(label) > LONGEST_LABEL:
+            label = str(members[0].path)
         result.append(Group(str(settings.get("env")), label, members))
     return result
 
@@ -77,9 +83,9 @@ def _telling(settings: dict[str, Any], rivals: list[dict[str, Any]]) -> list[str
         if len(alike) < len(rivals) and name != "algo":
             text = " ".join(map(str, value)) if isinstance(value, list) else value
             shown = (
-                f"{text:.3g}" if isinstance(text, float) else "none" if text in (None, "") else text
+                f"{text:.6g}" if isinstance(text, float) else "none" if text in (None, "") else text
             )
-            words.append(f"{name}={shown!s:.40}")
+            words.append(f"{name}={shown}")
         rivals = alike
     return words
 

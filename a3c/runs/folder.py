@@ -61,8 +61,11 @@ class RunFolder:
         return self.path / "logs" / f"{role}.log"
 
     def of_node(self, index: int) -> "RunFolder":
-        """For the logs and the replay of a node that does not lead."""
+        """For the logs, the replay and the spare checkpoint of a node that does not lead."""
         return RunFolder(self.path / "nodes" / str(index))
+
+    def nodes(self) -> list["RunFolder"]:
+        return [RunFolder(path) for path in self.of_node(0).path.parent.glob("*/")]
 
     def in_use(self) -> bool:
         if not self._lock.exists():

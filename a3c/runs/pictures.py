@@ -49,22 +49,22 @@ def draw_groups(groups: Sequence[Group], out: str | Path, returns: str, x: str) 
     legend = 0.2 * max(sum(group.env == task for group in groups) for task in tasks)
     with _figure(out, "--out", 2 + 5.5 * columns, (3.8 + legend) * rows) as figure:
         for place, task in enumerate(tasks, 1):
-            own = {g.label: [curves[run] for run in g.runs] for g in groups if g.env == task}
+            own = [(g.label, [curves[run] for run in g.runs]) for g in groups if g.env == task]
             _draw(figure.add_subplot(rows, columns, place), task, own, x, f"{returns} return")
     return [run for run, curve in curves.items() if not len(curve.x)]
 
 
 def draw_run(run: RunFolder, title: str) -> None:
     """A run's own picture: its training and test returns."""
-    curves = {kind: [read_curve(run, kind, "steps")] for kind in ("training", "test")}
+    curves = [(kind, [read_curve(run, kind, "steps")]) for kind in ("training", "test")]
     with _figure(run.curve, "", 7, 4.2) as figure:
         _draw(figure.add_subplot(), title, curves, "steps", "return")
 
 
-def _draw(axes: Axes, title: str, groups: dict[str, list[Curve]], x: str, y: str) -> None:
+def _draw(axes: Axes, title: str, groups: list[tuple[str, list[Curve]]], x: str, y: str) -> None:
     lines, labels = [], []
     looks = itertools.product(("-", "--", ":"), range(10))
-    for (label, curves), (dashes, colour) in zip(groups.items(), looks, strict=False):
+    for (label, curves), (dashes, colour) in zip(groups, looks, strict=False):
         if curves := [curve for curve in curves if len(curve.x)]:
             at, mean, lowest, highest = band(curves)
             marker = "o" if len(np.unique(at)) < 30 else ""

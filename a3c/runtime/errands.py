@@ -24,8 +24,13 @@ class Errand(Generic[T]):
         self.pipe, theirs = context.Pipe(duplex=False)
         arguments = Tether(), _run, cloudpickle.dumps(work), theirs
         self.process = context.Process(target=run_tethered, args=arguments)
-        with clean_start(), theirs:
-            self.process.start()
+        try:
+            with clean_start(), theirs:
+                self.process.start()
+        except (KeyboardInterrupt, SystemExit):  # nobody else knows of it yet
+            if self.process.pid:
+                self.close()
+            raise
 
     def result(self) -> T:
         try:

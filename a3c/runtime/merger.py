@@ -13,7 +13,7 @@ from a3c.runtime.board import LASTING, PEERS, Board
 from a3c.runtime.cluster import Cluster
 from a3c.runtime.store import Store
 
-LEAST_PAUSE_SECONDS = 0.02
+LEAST_PAUSE_SECONDS, MOST_PAUSE_SECONDS = 0.02, 1.0
 FIGURES_EVERY = 5  # rounds
 CORE_SHARE = 0.03  # that merging may take
 ENDINGS = ("solved", "total_steps", "max_time")
@@ -31,11 +31,15 @@ class Merger:
         self.cluster, self.board = cluster, board
         self.ending: str | None = None  # once any node has met one
         self.all_idle = False
-        self.rounds, self.bytes_added, self.pause = 0, 0, LEAST_PAUSE_SECONDS
+        self.rounds, self.bytes_added, self._due_at = 0, 0, 0.0
         # As arrays: torch would wake a thread on every core, and each then spins for a while.
         self._weights, self._statistics = store.weights.numpy(), store.statistics.numpy()
         self._agreed = self._weights.copy()
         self._centre = self._statistics[-1, 1].copy()  # sums about the mean lose no precision
+
+    def wait(self) -> float:
+        """The seconds until the next round."""
+        return max(self._due_at - time.monotonic(), 0)
 
     def merge(self, ending: str | None, idle: bool) -> None:
         """One round. `idle` says that this node's workers have left."""
@@ -58,7 +62,10 @@ class Merger:
         self._weights += merged - change
         self.ending = self.ending or next(itertools.compress(ENDINGS, endings), None)
         self.all_idle, self.rounds = idlers == self.cluster.size, self.rounds + 1
-        self.pause = max(LEAST_PAUSE_SECONDS, (time.process_time() - began) / CORE_SHARE)
+        pause = max(LEAST_PAUSE_SECONDS, (time.process_time() - began) / CORE_SHARE)
+        self._due_at = (
+            math.inf if self.all_idle else time.monotonic() + min(pause, MOST_PAUSE_SECONDS)
+        )
 
     def _share_figures(self) -> None:
         """The counts and the running statistics. Each node sends its totals, not their changes."""

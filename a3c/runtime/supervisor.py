@@ -25,6 +25,7 @@ from a3c.runtime.store import Replica, Store
 from a3c.settings.config_file import config_text
 
 GRACE_SECONDS = 2  # for workers to finish their rollouts; killing one harms nothing
+SIGNAL_SECONDS = 0.5  # a signal for all the nodes may reach one after another has left
 SIGNALS = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated", signal.SIGHUP: "terminated"}
 
 
@@ -95,8 +96,8 @@ class Supervisor:
         self._tick_until(idle)
         # A signalled node just leaves. The others then fail, so that torchrun starts them again.
         while self.merger and not self.signalled and not self.merger.all_idle:
-            time.sleep(self.merger.pause)
-            self.merger.merge(self._reason(), idle=True)
+            time.sleep(self.merger.wait())
+            self._merge(idle=True)
         self._save()
         if not self.signalled and not self.monitor.solved:
             self.board.phase = Phase.FINISHING
@@ -105,30 +106,31 @@ class Supervisor:
 
     def _reason(self) -> str | None:
         """For ending the run, once there is one."""
-        solved, elsewhere = (
-            "solved" if self.monitor.solved else None,
-            self.merger and self.merger.ending,
-        )
-        return (
-            self.signalled or solved or elsewhere or self.job.spent(self.board.total(Count.STEPS))
-        )
+        solved = "solved" if self.monitor.solved else None
+        elsewhere = self.merger.ending if self.merger else None
+        spent = self.job.spent(self.board.total(Count.STEPS))
+        return self.signalled or solved or elsewhere or spent
 
     def _tick_until(self, finished: Callable[[], bool]) -> None:
         while not finished():
-            merger = (
-                None if self.signalled or not self.merger or self.merger.all_idle else self.merger
-            )
-            self.crew.tick(merger.pause if merger else TICK_SECONDS)
-            if merger:
-                merger.merge(self._reason(), idle=False)
+            wait = self.merger.wait() if self.merger and not self.signalled else TICK_SECONDS
+            self.crew.tick(min(wait, TICK_SECONDS))
+            self._merge(idle=False)
             self.monitor.tick(self._workers_alive())
+
+    def _merge(self, idle: bool) -> None:
+        try:
+            if self.merger and not self.merger.wait() and not self.signalled:
+                self.merger.merge(self._reason(), idle)
+        except RunFailed:
+            time.sleep(SIGNAL_SECONDS)
+            if not self.signalled:
+                raise
 
     def _workers_alive(self) -> int:
         return sum(row != TESTER for row in self.crew.alive())
 
     def _save(self) -> None:
-        if self.job.node.index:
-            return
         record = self.board.lasting() | {"seconds": self.job.seconds()}
         weights = self.replica.snapshot(averaged=False)
         blueprint, training = self.job.algorithm.blueprint, self.store.training_state()

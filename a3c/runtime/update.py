@@ -40,7 +40,8 @@ class HogwildUpdate:
         self.replica, self.settings, self.board, self.rank = replica, settings, board, rank
         self.progress = 0.0  # the part of the budget that is spent
         self.gradient_norm = 0.0
-        self._skips_in_a_row = 0
+        self._skips_in_a_row = self._turns = 0
+        self._moves = dict.fromkeys(replica.groups, 0)
         self._gradient = torch.zeros_like(replica.weights)
         self._gradient_parts = views(self._gradient, replica.parameters)
         self._on_host = self._gradient.cpu()  # the same tensor, unless this worker has a GPU
@@ -90,10 +91,14 @@ class HogwildUpdate:
     def _apply(self, gradient: Tensor, norms: dict[str, float]) -> None:
         settings, store = self.settings, self.replica.store
         self._steps[self.rank] += 1
-        step = int(self._steps.sum())
+        self._turns += 1
+        steps = int(self._steps.sum())
         for name, group in self.replica.groups.items():
             if not norms[name]:  # the loss left it out, and momentum must not move it either
                 continue
+            # Adam corrects for a group's own number of steps. Other workers leave it out as often.
+            self._moves[name] += 1
+            step = max(steps * self._moves[name] // self._turns, 1)
             if norms[name] > settings.max_grad_norm:
                 gradient[group].mul_(settings.max_grad_norm / norms[name])
             lr = settings.rate(name) * self.lr_factor

@@ -23,13 +23,13 @@ def gather(options: Mapping[str, Any]) -> dict[str, Any]:
     """What the user asked for: `options` laid over the config file that they name."""
     given = spelt(options, "")
     if config := build(Invocation, given).config:
-        return overlay(spelt(read_config(config), f" in {config}"), given)
+        return _overlay(spelt(read_config(config), f" in {config}"), given)
     return given
 
 
 def resolve(given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None) -> Settings:
     """Complete the user's settings with those inherited from a saved model, then the preset's."""
-    chosen = overlay(inherited or {}, given)
+    chosen = _overlay(inherited or {}, given)
     if not chosen.get("env"):
         raise UsageError("name a task with --env, for example --env CartPole-v1")
     algo = method_name(chosen.get("algo", "a3c"))
@@ -40,15 +40,19 @@ def resolve(given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None
         raise UsageError(
             f"{flag(foreign[0])} does not apply to --algo {algo}; it is for {', '.join(takers)}"
         )
+    if algo == "hdqn" and given.get("basis") and given.get("bonus") and "preset" not in given:
+        raise UsageError("with --basis the sub-policies are frozen, so they take no --bonus")
     values: dict[str, Any] = {"total_steps": METHODS[algo].usual_steps}
     if build(Invocation, given).preset:
         tables = [*METHODS[algo].preset_tables]
         if chosen.get("basis"):
             tables += ["choice", str(chosen.get("choice_mode", "switch")).lower()]
-        values = overlay(values, preset(str(chosen["env"]), tables))
-    settings = Settings.from_values(overlay(values, chosen))
+        values = _overlay(values, preset(str(chosen["env"]), tables))
+    settings = Settings.from_values(_overlay(values, chosen))
     if "unreal" in settings.values().get("aux", ()) and "feedback" not in chosen:
-        settings = settings.replace(feedback=settings.network.lstm)
+        model, lstm = settings.network.model, settings.network.lstm
+        able = ":" in model or model in ("auto", "a3c2016", "nature")
+        settings = settings.replace(feedback=lstm and able)
     _check_together(settings)
     return settings
 
@@ -71,7 +75,7 @@ def spelt(options: Mapping[str, Any], where: str) -> dict[str, Any]:
     return result
 
 
-def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+def _overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     """A budget is replaced whole, so that `--max-time 2h` is not cut short by a preset's steps."""
     cleared = dict.fromkeys(BUDGETS) if any(upper.get(name) for name in BUDGETS) else {}
     return {**lower, **cleared, **upper}
@@ -94,11 +98,12 @@ def _check_together(settings: Settings) -> None:
         "--gpu-ids needs at least one id": not settings.machine.gpu_ids,
         "--workers2 needs --env2": choice.workers2 and not choice.env2,
         "--basis needs at least two models": len(choice.basis) == 1,
-        "--choice-mode and --hold need --basis": not choice.basis
+        "--choice-mode and --hold need --basis (--hold is also for --algo hdqn)": not choice.basis
         and (mode != "switch" or (choice.hold > 1 and settings.algo != "hdqn")),
-        "with --basis, those are the sub-policies, and have no --bonus": settings.algo == "hdqn"
+        "with --basis, those are the sub-policies; leave out --sub-policies": settings.algo
+        == "hdqn"
         and choice.basis
-        and changed("sub_policies", "bonus"),
+        and changed("sub_policies"),
         "for a chooser that imitates, use --choice-mode labels": settings.algo == "imitation"
         and choice.basis,
         "--choice-mode labels takes no --aux": mode == "labels" and aux,
@@ -115,7 +120,8 @@ def _check_together(settings: Settings) -> None:
         "--blend-each-action needs --choice-mode blend": choice.blend_each_action
         and mode != "blend",
         "--blend-freely needs --choice-mode blend": choice.blend_freely and mode != "blend",
-        "--choice-mode labels needs --algo a3c, a2c or ppo": mode == "labels" and method.has_target,
+        "--choice-mode labels needs --algo a3c, a2c, ppo or daac": mode == "labels"
+        and method.has_target,
         "--priority-alpha and the betas need --prioritized": changed(
             "priority_alpha", "initial_beta", "final_beta"
         )

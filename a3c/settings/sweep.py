@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -31,6 +31,8 @@ def _axes(value: Any) -> dict[str, list[Any]]:
     for name, values in spelt(value, "").items():
         if name in ("seed", *names(Invocation)):
             raise ValueError(f"cannot vary {flag(name)}" + "; use --seeds" * (name == "seed"))
+        if not isinstance(values, Iterable):
+            raise ValueError(f"needs a list of values for {name}")
         axes[name] = (
             list(map(_word, values.split(","))) if isinstance(values, str) else list(values)
         )

@@ -147,6 +147,7 @@ def test_parts_come_and_go_with_load_but_not_with_resume():
     assert not any(
         k.startswith("bases.") and "training_only" in k for k in weights("choice/last.safetensors")
     )
+    assert quick(load="run", algo="daac", run_dir="daac").updates  # with a critic of its own
     with pytest.raises(a3c.UsageError, match="--aux"):
         a3c.train(resume="run", aux="icm")
 
@@ -159,7 +160,7 @@ def test_parts_come_and_go_with_load_but_not_with_resume():
         ({"bonus": 1}, "need --aux rnd or icm"),
         ({"aux": "rnd", "value_replay": 2}, "need --aux unreal"),
         ({"aux": "unreal", "pixel_control": 1}, "needs an image"),
-        ({"aux": "unreal", "model": "mlp", "feedback": False}, "cannot train"),
+        ({"aux": "unreal", "model": "mlp"}, "cannot train"),
         ({"algo": "daac", "separate_critic": False}, "does not apply"),
         ({"algo": "imitation"}, "label"),
         ({"model": "vin"}, "last channel"),

@@ -90,11 +90,7 @@ def trained(env, run="run", **options):
         ("Pendulum-v1", {"lstm": False}, False),
         ("Pendulum-v1", {"policy": "beta", "stack_frames": 3}, True),
         ("a3c/Catch-v0", {"aux": ["unreal", "rnd"], "stack_frames": 2}, True),
-        (
-            "a3c/Doors-v0",
-            {"algo": "dqn", "dueling": True, "noisy": True, "total_steps": 3000},
-            False,
-        ),
+        ("Taxi-v4", {"algo": "dqn", "dueling": True, "noisy": True}, False),
         ("CartPole-v1", {"algo": "eqn"}, False),
         ("CartPole-v1", {"algo": "hdqn"}, True),
         ("Pendulum-v1", {"algo": "ddpg"}, False),

@@ -23,7 +23,9 @@ def frames(path):
 
 @pytest.mark.parametrize("env", ["CartPole-v1", "ALE/Pong-v5"])
 def test_an_mp4_has_every_step_of_the_episodes_that_are_scored(env):
-    pytest.importorskip("ale_py")
+    pytest.importorskip("av")
+    if env.startswith("ALE"):
+        pytest.importorskip("ale_py")
     quick(env, total_steps=50, envs_per_worker=1, max_episode_length=40, eval_episodes=1)
     result = a3c.evaluate("run", 2, video="a: b.mp4")
     assert result.returns == a3c.evaluate("run", 2).returns

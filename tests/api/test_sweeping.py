@@ -18,14 +18,17 @@ QUICK = {"run_dir": "sweep", "debug": True, "quiet": True, "episodes": 2, "eval_
 QUICK |= {"backend": "gymnasium", "total_steps": 300}
 
 
-def test_an_interrupted_grid_goes_on_and_ends_with_its_table_plot_and_config():
-    flags = "sweep --env CartPole-v1 --grid lr=1e-9,3e-3 lstm=on,off --seeds 2 --total-steps 2e4 "
-    flags += "--debug --backend gymnasium --parallel 2 --episodes 5 --run-dir sweep"
+def test_an_interrupted_grid_goes_on_and_ends_with_its_table_plot_and_config(request):
+    flags = "sweep --env CartPole-v1 --grid lr=1e-9,3e-3 --grid lstm=on,off --seeds 2 "
+    flags += (
+        "--total-steps 2e4 --debug --backend gymnasium --parallel 2 --episodes 5 --run-dir sweep"
+    )
     first = subprocess.Popen([*MAIN, *flags.split()], stdout=subprocess.PIPE, text=True)
+    request.addfinalizer(first.kill)
     wait_for(lambda: metrics("sweep/trial-1/seed-1", "worker-0"))
     children = psutil.Process(first.pid).children(recursive=True)
-    first.send_signal(signal.SIGINT)
-    assert "sweep --resume sweep" in first.communicate(timeout=60)[0] and first.returncode == 130
+    first.send_signal(signal.SIGTERM)
+    assert "sweep --resume sweep" in first.communicate(timeout=60)[0] and first.returncode == 143
     wait_for(
         lambda: not any(child.is_running() and child.status() != "zombie" for child in children)
     )
@@ -116,6 +119,8 @@ def test_with_stop_when_solved_the_quickest_to_solve_comes_first():
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_created(options, message):
+    if "search" in options:
+        pytest.importorskip("optuna")
     with pytest.raises(a3c.UsageError, match=message):
         a3c.sweep(**{"env": "CartPole-v1"} | options)
     assert not list(Path().iterdir())

@@ -64,6 +64,11 @@ def test_seeds_are_grouped_and_named_by_what_tells_them_apart():
         find_runs(["all", "nowhere"])
 
 
+def test_groups_that_differ_late_in_a_long_value_are_named_by_their_folders():
+    runs = [made(name, load="/far" * 30 + name) for name in "ab"]
+    assert [group.label for group in grouped(runs)] == ["a", "b"]
+
+
 def test_plot_needs_no_torch_and_keeps_names_as_text():
     made("a", env=r"$\oops$ <b>&"), made("b", points=())
     line = [sys.executable, "-X", "importtime", "-m", "a3c", "plot", "a", "b", "--out", "c.SVG"]

@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -14,12 +15,14 @@ import pytest
 import torch
 
 import a3c
+from a3c.api.nodes import Member
 from a3c.maths.moments import moments_of, pooled
+from a3c.runs.folder import RunFolder
 from a3c.runs.model_file import read_model
 from a3c.runtime.board import Board, Count
 from a3c.runtime.merger import Merger
 from a3c.runtime.store import Store
-from tests.support import MAIN, metrics, parts, summary, wait_for
+from tests.support import MAIN, metrics, parts, quick, summary, wait_for
 
 
 class Threads:
@@ -128,9 +131,9 @@ def test_two_nodes_with_disks_of_their_own_outlive_a_kill_and_solve_a_task(torch
     said = Path("node-0.log").read_text()
     assert "lost touch with another node" in said and "Resuming" in said and "Solved" in said
     first, second = summary("run"), summary("other/nodes/1")
-    assert first["steps"] == second["steps"] > before and second["stop_reason"] == "solved"
+    assert first["steps"] >= second["steps"] > before and second["stop_reason"] == "solved"
     assert (first["nodes"], first["workers"]) == (2, 2) and first["merge_bytes"] > 10_000
-    assert not list(Path("other").rglob("*.safetensors"))
+    assert not list(Path("other").rglob("best.safetensors"))
     assert read_model(last).weights["normalizer.moments"][0, 0] >= 0.9 * first["steps"]
     logs = Path("run/logs/worker-0.log"), Path("other/nodes/1/logs/worker-0.log")
     assert len({log.read_text().split("seed=")[1].split()[0] for log in logs}) == 2
@@ -141,6 +144,17 @@ def test_nodes_with_different_settings_are_refused(torchrun):
     assert all([node.wait(200) for node in nodes])  # noqa: C419
     assert "the nodes differ in --gamma: 0.8 and 0.9" in Path("node-0.log").read_text()
     assert not Path("run/last.safetensors").exists()
+
+
+def test_a_spare_stands_in_for_a_lost_leaders_checkpoint_but_another_command_is_refused():
+    first = quick(run_dir="run/nodes/1", lr=0.01, workers=2)
+    alone = Mock(rank=0, size=1, gather=lambda own: [list(own)], bytes_from=lambda _, data: data)
+    member = Member.of(alone, RunFolder(Path("run")))
+    origin = member.resumed_origin({"env": "CartPole-v1", "lr": "1e-2"}, restarted=True)
+    assert origin.model.record["steps"] == first.steps and member.folder.path == Path("run")
+    assert origin.settings.machine.workers is None  # for this machine to decide
+    with pytest.raises(a3c.UsageError, match=r"whose --lr is 0\.01"):
+        member.resumed_origin({"env": "CartPole-v1", "lr": 0.02}, restarted=True)
 
 
 def test_torchrun_should_start_one_process_on_a_node(monkeypatch):

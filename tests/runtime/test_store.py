@@ -149,3 +149,13 @@ def test_the_average_trails_by_about_its_span(span, lag):
         push(update, 1.0)
     behind = (rig.store.average - rig.store.weights).max().item() / 0.01
     assert behind == pytest.approx(lag, abs=1.5)
+
+
+def test_a_group_that_most_losses_leave_out_still_takes_adams_first_step():
+    rig = Rig(lr=0.01, whiten=False)
+    update, before = rig.update(), rig.store.weights.clone()
+    main, only_critic = update.replica.groups["main"], torch.ones_like(before)
+    only_critic[main] = 0
+    for gradient in (*[only_critic] * 9, 1):
+        push(update, gradient)
+    assert (before - rig.store.weights)[main].max().item() == pytest.approx(0.01, rel=0.01)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from a3c.settings.fields import (
     AnyCase,
@@ -43,7 +43,7 @@ class A3CSettings(Method):
     normalize_advantages: bool = setting(True, "Standardise advantages by their recent spread.")
     aux: Parts = setting((), "Add any of: a curiosity bonus (rnd, icm), auxiliary tasks (unreal).")
     bonus: NotNegative = setting(0.5, "Weight of curiosity, where the task's reward has 1.")
-    bonus_gamma: Fraction = setting(0.99, "Discount on future bonuses.")
+    bonus_gamma: Annotated[Fraction, Field(lt=1)] = setting(0.99, "Discount on future bonuses.")
     pixel_control: NotNegative = setting(0.05, "For unreal: weight of learning to change pixels.")
     reward_prediction: NotNegative = setting(1.0, "For unreal: weight of foreseeing rewards.")
     value_replay: NotNegative = setting(1.0, "For unreal: weight of the value loss on old steps.")
