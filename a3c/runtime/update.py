@@ -64,7 +64,8 @@ class HogwildUpdate:
     def __call__(self, loss: Tensor) -> None:
         replica = self.replica
         parts = torch.autograd.grad(loss, replica.parameters, materialize_grads=True)
-        torch._foreach_copy_(self._gradient_parts, parts)
+        with torch.no_grad():  # in older releases, the zeros of unused weights want gradients
+            torch._foreach_copy_(self._gradient_parts, parts)
         gradient = self._on_host.copy_(self._gradient)
         norms = {name: gradient[group].norm().item() for name, group in replica.groups.items()}
         # Checked before clipping, which would spread one NaN over the whole gradient.
