@@ -36,7 +36,12 @@ class ValueIteration(nn.Module):
         self.shape, self.channels_last = space.shape, space.shape[0] >= space.shape[2]
         channels, height, width = np.roll(space.shape, int(self.channels_last)).tolist()
         self.steps, self.cells = steps or height + width, height * width
-        self.reward = nn.Sequential(Dense(channels - 1, HIDDEN, "relu"), nn.Linear(HIDDEN, 1))
+        first, last = Dense(channels - 1, HIDDEN, "relu"), nn.Linear(HIDDEN, 1)
+        self.reward = nn.Sequential(first, last)
+        # Marked cells start out attractive. With a random sign some runs learn that the goal costs,
+        # which tells the last step but which a maximum cannot carry across the map.
+        nn.init.constant_(last.weight, 0.1)
+        nn.init.zeros_(last.bias)
         # Unlike in the paper, each channel of Q starts as a step to one of the 3 x 3 neighbours.
         # From random weights it learns far more slowly.
         self.from_reward = nn.Parameter(torch.eye(MOVES))

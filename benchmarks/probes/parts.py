@@ -135,7 +135,11 @@ PROBES = {
         lambda full, less: full <= 2 < less,
     ),
     "pixel-control": Probe(
-        change_made, CATCH, {"pixel_control": 0}, lambda full, less: full >= 2 > less
+        change_made,
+        # The entropy keeps the policy trying every action, whose values are to be learned.
+        CATCH | {"total_steps": 40_000, "hidden_size": 256, "lr": 1e-3, "entropy": 0.5},
+        {"pixel_control": 0},
+        lambda full, less: full >= 2 > less,
     ),
     "reward-prediction": Probe(balanced_accuracy, CATCH, {"reward_prediction": 0}, apart(0.9, 0.6)),
     "daac": Probe(
@@ -146,10 +150,10 @@ PROBES = {
         lambda full, less: full >= 0.5 > less,
     ),
     "vin-imitation": Probe(
-        mean_return, MAZE | {"algo": "imitation", "total_steps": 40_000}, {"vin_steps": 1}, planned
+        mean_return, MAZE | {"algo": "imitation", "total_steps": 50_000}, {"vin_steps": 1}, planned
     ),
     "vin-q": Probe(
-        mean_return, MAZE | {"algo": "nstep-q", "total_steps": 80_000}, {"vin_steps": 1}, planned
+        mean_return, MAZE | {"algo": "nstep-q", "total_steps": 100_000}, {"vin_steps": 1}, planned
     ),
     "hdqn-fixed": Probe(
         cue_followed,
