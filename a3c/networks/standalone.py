@@ -100,7 +100,7 @@ class Standalone(nn.Module):
     def _decode(self, action: Tensors) -> Tensors:
         outputs, rest = {}, dict(action)
         for path, leaf in leaves(self.spaces.action_space, "action"):
-            dtype = _like(np.zeros(1, leaf.dtype)).dtype
+            dtype = getattr(torch, str(leaf.dtype))
             kind, count = (
                 "continuous" if isinstance(leaf, Box) else "discrete",
                 int(np.prod(leaf.shape or ())),
