@@ -95,7 +95,7 @@ def evaluate(
         if settings.video or settings.render:
             if settings.backend == "envpool" or (settings.video and settings.render):
                 raise UsageError("use one of --video, --render and --backend envpool")
-            task = staged(task, on_screen=settings.render)
+            task = stack.enter_context(staged(task, on_screen=settings.render))
             if settings.video:
                 cameras.append(stack.enter_context(filming(task, blueprint, settings.video)))
         score = partial(_score, settings, task, blueprint)

@@ -1,11 +1,13 @@
 """Showing and recording the episodes of an evaluation."""
 
+import ctypes.util
 import inspect
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -21,7 +23,7 @@ from a3c.experience.task import Task
 from a3c.plugins import install_command
 from a3c.runs.video import captioned, video_file
 
-SCREEN_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
+DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY")
 USUAL_RATE = 30
 
 
@@ -43,10 +45,25 @@ class Stage(Task):
         return self.newest[0]
 
 
-def staged(task: Task, on_screen: bool) -> Stage:
+@contextmanager
+def staged(task: Task, on_screen: bool) -> Iterator[Stage]:
+    with ExitStack() as stack:
+        if sys.platform == "linux" and not any(map(os.getenv, DISPLAY_VARIABLES)):
+            if on_screen and not os.getenv("SDL_VIDEODRIVER"):
+                raise UsageError(
+                    "--render needs a display, and there is none; use --video FILE.mp4"
+                )
+            # Left to themselves, pygame and MuJoCo both try for a window.
+            library = "osmesa" if ctypes.util.find_library("OSMesa") else "egl"
+            drivers = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy", "MUJOCO_GL": library}
+            for name in drivers.keys() - os.environ.keys():
+                os.environ[name] = drivers[name]
+                stack.callback(os.environ.pop, name)
+        yield _tried(task, on_screen)
+
+
+def _tried(task: Task, on_screen: bool) -> Stage:
     """One frame is drawn at once, so that a task that cannot says so before any episode."""
-    if on_screen and sys.platform == "linux" and not any(map(os.getenv, SCREEN_VARIABLES)):
-        raise UsageError("--render needs a display, and there is none; use --video FILE.mp4")
     stage = Stage(**vars(task), mode="human" if on_screen else "rgb_array")
     try:
         with stage.make() as env:
@@ -58,7 +75,9 @@ def staged(task: Task, on_screen: bool) -> Stage:
     except gym.error.DependencyNotInstalled as error:
         raise UsageError(f"drawing {task.name} needs pygame: {install_command('video')}") from error
     except Exception as error:
-        hint = "; MuJoCo needs EGL or OSMesa here" * ("mujoco" in sys.modules)
+        hint = "; with no display, install OSMesa (in Debian, libosmesa6)" * (
+            "mujoco" in str(task.source)
+        )
         raise UsageError(f"cannot draw {task.name}: {one_line(error)}{hint}") from error
     return stage
 
@@ -71,7 +90,8 @@ def _frame(env: gym.Env) -> Image.Image:
 def filming(stage: Stage, blueprint: Blueprint, video: str) -> Iterator[Watcher]:
     """A watcher for episodes that are played one at a time."""
     rate = stage.newest[0].metadata.get("render_fps") or USUAL_RATE
-    bases = [f"basis {i}: {name}" for i, name in enumerate(blueprint.settings.choice.basis)]
+    paths = map(Path, blueprint.settings.choice.basis)
+    bases = [f"basis {i}: {'/'.join(path.parts[-2:])}" for i, path in enumerate(paths)]
     with video_file(video, rate / stage.settings.action_repeat) as add:
 
         def watch(episodes: np.ndarray, playing: np.ndarray, labels: Any, step: Step) -> None:

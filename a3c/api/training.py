@@ -25,7 +25,7 @@ from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
 from a3c.experience.task import Factory, Task, open_task
 from a3c.networks.agent import Agent
-from a3c.runs.display import Display
+from a3c.runs.display import Display, score_text
 from a3c.runs.folder import RunFolder, new_folder
 from a3c.runs.summary import Summary
 from a3c.runtime import machine
@@ -225,7 +225,7 @@ def _closing(summary: Summary) -> str:
     }.get(summary.stop_reason, "Stopped and saved")
     text = f"{reason} after {summary.steps:,} steps and {summary.seconds:.0f} s."
     if summary.best_mean_return is not None:
-        text += f" Best test return {summary.best_mean_return:.1f}"
+        text += f" Best test return {score_text(summary.best_mean_return)}"
         confirmed = summary.confirmed_return
-        text += "." if confirmed is None else f", and {confirmed:.1f} on unseen seeds."
+        text += "." if confirmed is None else f", and {score_text(confirmed)} on unseen seeds."
     return text

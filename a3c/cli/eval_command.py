@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from a3c.cli import import_api
 from a3c.cli.flags import MODEL, Output, mirror, parse
 from a3c.errors import UsageError
+from a3c.runs.display import score_text
 from a3c.settings.evaluation import EvalSettings
 
 
@@ -25,14 +26,14 @@ def run(arguments: Sequence[str]) -> int:
     episodes = f"{result.episodes} episode" + "s" * (result.episodes > 1)
     print(
         f"{result.env} on {result.backend}, {episodes}: "
-        f"mean return {result.mean_return:.1f} +- {result.standard_error:.1f} "
-        f"(std {result.std_return:.1f}, min {min(result.returns):.1f}, "
-        f"max {max(result.returns):.1f})"
+        f"mean return {score_text(result.mean_return)} +- {score_text(result.standard_error)} "
+        f"(std {score_text(result.std_return)}, min {score_text(min(result.returns))}, "
+        f"max {score_text(max(result.returns))})"
     )
     for index, share in enumerate(result.shares or ()):
         line = f"  basis {index}: {share:4.0%} of the steps"
         if basis := result.bases and result.bases[index]:
-            line += f"; alone {basis.mean_return:.1f} +- {basis.standard_error:.1f} ({basis.name})"
+            line += f"; alone {score_text(basis.mean_return)} +- {score_text(basis.standard_error)} ({basis.name})"
         print(line)
     if doubt := result.uncertainty:
         for kind, spread in (("aleatoric", doubt.aleatoric), ("epistemic", doubt.epistemic)):

@@ -13,7 +13,7 @@ from a3c.networks.layers import Dense
 from a3c.spaces.observations import ObservationCodec
 from a3c.spaces.structure import layout
 
-HIDDEN, MOVES = 32, 9
+HIDDEN, MOVES = 32, 8
 
 
 class ValueIteration(nn.Module):
@@ -42,10 +42,10 @@ class ValueIteration(nn.Module):
         # which tells the last step but which a maximum cannot carry across the map.
         nn.init.constant_(last.weight, 0.1)
         nn.init.zeros_(last.bias)
-        # Unlike in the paper, each channel of Q starts as a step to one of the 3 x 3 neighbours.
-        # From random weights it learns far more slowly.
-        self.from_reward = nn.Parameter(torch.eye(MOVES))
-        self.from_value = nn.Parameter(torch.eye(MOVES) * 0.9)
+        # Unlike in the paper, each channel of Q starts as a step to one of the 8 neighbours.
+        # From random weights it learns far more slowly, and a step that stays put can run away.
+        moves = torch.eye(9)[torch.arange(9) != 4]
+        self.from_reward, self.from_value = nn.Parameter(moves), nn.Parameter(0.9 * moves)
         # For each of the 3 x 3 offsets, every cell's neighbour there; past the edge, a spare cell.
         numbers = torch.arange(self.cells).view(height, width)
         padded = nn.functional.pad(numbers, (1, 1, 1, 1), value=self.cells)

@@ -21,11 +21,15 @@ PLAIN_EVERY_SECONDS = 5
 TROUBLES = ("restarts", "skipped_updates", "dropped_steps")
 
 
+def score_text(value: float) -> str:
+    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
+
+
 def describe(row: Row) -> dict[str, str]:
     """The main process's figures, in words."""
 
     def score(name: str) -> str:
-        return "-" if row.get(name) is None else f"{row[name]:.1f}"
+        return "-" if row.get(name) is None else score_text(row[name])
 
     left = row.get("seconds_left")
     words = {

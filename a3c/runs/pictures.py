@@ -88,6 +88,7 @@ def draw_plan(out: str | Path, maps: np.ndarray, rewards: np.ndarray, values: np
         for channel, layer in enumerate(maps[:-1]):
             picture[layer != 0] = colours((7 + 5 * channel + channel // 2) % 10)[:3]
         first.imshow(picture)
+        first.spines[:].set_visible(True)
         first.plot(*np.nonzero(maps[-1])[::-1], "o", color="tab:red", markersize=12)
         first.set_title("The map, and the agent")
         for axes, name, cells in zip(others, ("reward", "value"), (rewards, values), strict=True):

@@ -2,7 +2,7 @@
 
 import time
 
-from a3c.runs.display import Display
+from a3c.runs.display import Display, score_text
 from a3c.runs.logs import Metrics, Row, report_interval
 from a3c.runs.summary import Summary
 from a3c.runtime.board import MAIN, TESTER, Board, Count
@@ -39,7 +39,7 @@ class Monitor:
                 self.metrics.write(kind, content)
             case "confirmation":
                 self.display.say(
-                    f"On {content['episodes']} unseen episodes: {content['mean_return']:.1f}"
+                    f"On {content['episodes']} unseen episodes: {score_text(content['mean_return'])}"
                 )
                 self.metrics.write(kind, content)
             case "best":

@@ -149,9 +149,7 @@ PROBES = {
         {"advantage": 0},
         lambda full, less: full >= 0.5 > less,
     ),
-    "vin-imitation": Probe(
-        mean_return, MAZE | {"algo": "imitation", "total_steps": 50_000}, {"vin_steps": 1}, planned
-    ),
+    "vin-imitation": Probe(mean_return, MAZE | {"algo": "imitation"}, {"vin_steps": 1}, planned),
     "vin-q": Probe(
         mean_return, MAZE | {"algo": "nstep-q", "total_steps": 100_000}, {"vin_steps": 1}, planned
     ),

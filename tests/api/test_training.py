@@ -29,8 +29,14 @@ def test_the_run_folder():
     result = quick(workers=2, total_steps=2000)
     files = {str(path.relative_to("run")) for path in Path("run").rglob("[!.]*.*")}
     assert {name for name in files if not name.startswith("tensorboard")} == {
-        *("best.safetensors", "last.safetensors", "config.toml",
-        "curve.png", "metrics.jsonl", "summary.json"),
+        *(
+            "best.safetensors",
+            "last.safetensors",
+            "config.toml",
+            "curve.png",
+            "metrics.jsonl",
+            "summary.json",
+        ),
         *("logs/worker-0.log", "logs/worker-1.log", "logs/test.log"),
     }
     log = Path("run/logs/worker-1.log").read_text()

@@ -20,7 +20,7 @@ def test_it_is_the_papers_convolutions_read_at_the_agents_cell(height, width, st
     shown = maps.permute(0, 2, 3, 1) if last else maps
     network = ValueIteration(ObservationCodec(gym.spaces.Box(0, 1, shown.shape[1:])), steps)
     kernels = (torch.nn.init.normal_(w, std=0.3) for w in (network.from_reward, network.from_value))
-    kernel = torch.stack(list(kernels), 1).view(9, 2, 3, 3)
+    kernel = torch.stack(list(kernels), 1).view(8, 2, 3, 3)
     rewards = network.reward(maps[:, :2].permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
     values = torch.zeros_like(rewards)
     for _ in range(steps):
