@@ -76,14 +76,20 @@ def solve(delay_ms: float | None, flags: list[str]) -> tuple[float, float, float
         if any([command.wait() for command in commands]):  # noqa: C419
             raise RuntimeError([path.read_text() for path in Path(folder).glob("torchrun*")])
         summary = Path(folder, "summary.json")
+        figures = json.loads(summary.read_text())
+        if figures["merges"]:
+            rate = figures["merges"] / (figures["steps"] / figures["steps_per_second"])
+            print(
+                f"{rate:.0f} merges a second, of {figures['merge_bytes']:,} bytes", file=sys.stderr
+            )
         ended = summary.stat().st_mtime - began
         found = read_model(Path(folder, "best.safetensors")).record["seconds"]
-        found += ended - json.loads(summary.read_text())["seconds"]
+        found += ended - figures["seconds"]
         return found, ended, evaluated(Path(folder))["mean_return"]
 
 
 def race(
-    seeds: tuple[int, ...] = (61, 62, 63, 64, 65, 66, 67),
+    seeds: tuple[int, ...] = (71, 72, 73, 74, 75),
     delays_ms: tuple[float, ...] = (0, 20),
     local: bool = True,
 ) -> None:

@@ -12,7 +12,7 @@ from a3c.runs.folder import RunFolder
 from a3c.runs.model_file import read_model
 from a3c.runtime.cluster import Cluster
 from a3c.runtime.job import Node
-from a3c.runtime.machine import usable_cores
+from a3c.runtime.machine import cores_identity, usable_cores
 from a3c.settings import Settings
 from a3c.settings.fields import build, flag, names
 from a3c.settings.groups import MachineSettings
@@ -82,11 +82,11 @@ class Member:
         if settings.method.synchronous and self.cluster.size > 1:
             raise UsageError(f"--algo {settings.algo} has one worker; on several nodes, use a3c")
         workers = (settings.machine.workers or 0) + (settings.choice.workers2 or 0)
-        counts = self.cluster.gather([workers, usable_cores()])
-        all_workers, all_cores = map(sum, zip(*counts, strict=True))
-        return Node(
-            self.index, self.cluster.size, all_workers - workers, all_cores - usable_cores()
-        )
+        cores = usable_cores()
+        nodes = self.cluster.gather([workers, cores, cores_identity()])
+        machines = {identity: count for _, count, identity in nodes}
+        others = sum(node[0] for node in nodes) - workers, sum(machines.values()) - cores
+        return Node(self.index, self.cluster.size, *others)
 
     def agree(self, settings: Settings, agent: Agent) -> None:
         """Refuse nodes that would learn different things, and take the leader's weights."""

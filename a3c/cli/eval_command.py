@@ -33,7 +33,8 @@ def run(arguments: Sequence[str]) -> int:
     for index, share in enumerate(result.shares or ()):
         line = f"  basis {index}: {share:4.0%} of the steps"
         if basis := result.bases and result.bases[index]:
-            line += f"; alone {score_text(basis.mean_return)} +- {score_text(basis.standard_error)} ({basis.name})"
+            mean, error = map(score_text, (basis.mean_return, basis.standard_error))
+            line += f"; alone {mean} +- {error} ({basis.name})"
         print(line)
     if doubt := result.uncertainty:
         for kind, spread in (("aleatoric", doubt.aleatoric), ("epistemic", doubt.epistemic)):

@@ -4,6 +4,7 @@ import math
 import os
 import resource
 import shutil
+import socket
 import sys
 from collections.abc import Container
 from pathlib import Path
@@ -31,6 +32,15 @@ CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limi
 def usable_cores() -> int:
     """The smaller of this process's affinity and its container's quota."""
     return loky.cpu_count()
+
+
+def cores_identity() -> str:
+    """The same for nodes that share a machine's cores, so that those are counted once."""
+    return f"{socket.gethostname()} {_allowed_cores()}"
+
+
+def _allowed_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
 
 
 def with_worker_counts(settings: Settings) -> Settings:
@@ -67,7 +77,7 @@ def assign_posts(settings: Settings, tasks: tuple[Task, ...]) -> tuple[Post, ...
         raise UsageError(f"--gpu-ids names GPU {max(ids)}, but torch finds {found} GPUs; use -1")
     devices = ["cpu" if gpu < 0 else f"cuda:{gpu}" for gpu in ids]
     # Pinning pays when the run fills the machine. Smaller runs would all pick the same cores.
-    cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+    cores = _allowed_cores()
     return tuple(
         Post(
             task,

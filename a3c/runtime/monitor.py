@@ -38,9 +38,8 @@ class Monitor:
                 self._test_return = content["mean_return"]
                 self.metrics.write(kind, content)
             case "confirmation":
-                self.display.say(
-                    f"On {content['episodes']} unseen episodes: {score_text(content['mean_return'])}"
-                )
+                mean = score_text(content["mean_return"])
+                self.display.say(f"On {content['episodes']} unseen episodes: {mean}")
                 self.metrics.write(kind, content)
             case "best":
                 self.best = content

@@ -63,7 +63,8 @@ class Worker:
         steps = self.board.total(Count.STEPS)
         if self.board.phase != Phase.TRAINING or self.job.spent(steps):
             return False
-        if self.rank == self.job.cores - 1 and self.board.rows[TESTER, Count.CONFIRMING]:
+        last = self.rank + self.job.node.other_workers == self.job.all_cores - 1
+        if last and self.board.rows[TESTER, Count.CONFIRMING]:
             # Every core is busy and the run is probably over: lend this one to the confirmation.
             time.sleep(0.02)
             self.replica.pull()
