@@ -52,13 +52,15 @@ def network(delay_ms: float) -> Iterator[None]:
 
 
 def launch(node: int, folder: str, flags: list[str], elastic: bool = False) -> subprocess.Popen:
-    meeting = f"--nnodes 2 --node-rank {node} --master-addr {ADDRESSES[0]}"
+    meeting = f"--node-rank {node} --master-addr {ADDRESSES[0]}"
     if elastic:
-        meeting = f"--nnodes 2 --max-restarts 3 --rdzv-backend c10d --rdzv-endpoint {ADDRESSES[0]}"
+        meeting = f"--rdzv-backend c10d --rdzv-endpoint {ADDRESSES[0]}"
         meeting += f" --rdzv-conf is_host={1 - node} --local-addr {ADDRESSES[node]}"
-    torchrun = [sys.executable, "-m", "torch.distributed.run", *meeting.split(), MAIN[1]]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", *meeting.split()]
+    torchrun += ["--nnodes", "2", "--max-restarts", "3", MAIN[1]]
     line = ["ip", "netns", "exec", SPACES[node], *torchrun, *flags, "--workers", "1"]
     variables = os.environ | {"GLOO_SOCKET_IFNAME": f"link{node}"}
+    variables["TORCH_DISABLE_SHARE_RDZV_TCP_STORE"] = "1"
     with Path(folder, f"torchrun-{node}.log").open("a") as log:
         return subprocess.Popen([*line, "--run-dir", folder], env=variables, stderr=log)
 
@@ -109,12 +111,12 @@ def race(
     row("Median", *(f"{found:.1f} s ({ended:.1f})" for found, ended, _ in medians))
 
 
-def kill(victim: int = 1, checkpoint_seconds: int = 5) -> None:
+def kill(victim: int = 1, checkpoint_seconds: int = 5, elastic: bool = True) -> None:
     """SIGKILL a node's main process and workers or, for node 1, its torchrun too."""
-    flags = [*WALKER, "--checkpoint-every", str(checkpoint_seconds)]
+    flags = [*WALKER, "--checkpoint-every", str(checkpoint_seconds), "--total-steps", "6e5"]
     with tempfile.TemporaryDirectory() as folder, network(0):
         last = Path(folder, "last.safetensors")
-        nodes = [launch(node, folder, flags, elastic=True) for node in range(2)]
+        nodes = [launch(node, folder, flags, elastic) for node in range(2)]
         while not last.exists() or not read_model(last).record["steps"]:
             time.sleep(0.2)
         time.sleep(0.7 * checkpoint_seconds)
@@ -125,7 +127,7 @@ def kill(victim: int = 1, checkpoint_seconds: int = 5) -> None:
         time.sleep(1)
         kept = read_model(last).record["steps"]
         if victim:  # as a scheduler would
-            nodes[victim] = launch(victim, folder, flags, elastic=True)
+            nodes[victim] = launch(victim, folder, flags, elastic)
         codes, after = [node.wait() for node in nodes], run_status(Path(folder))
         if any(codes):
             raise RuntimeError([path.read_text() for path in Path(folder).glob("torchrun*")])

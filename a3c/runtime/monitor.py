@@ -93,7 +93,7 @@ class Monitor:
     def _steps_per_second(self) -> float:
         steps = self.board.total(Count.STEPS) - int(self.board.rows[MAIN, Count.STEPS])
         longest = int(self.board.rows[:TESTER, Count.BUSY_MICROSECONDS].max())
-        return steps / max(longest, 1) * 1e6
+        return steps / longest * 1e6 if longest else 0.0  # other nodes may have begun sooner
 
     def _recent_speed(self, steps: int, now: float) -> float:
         newest = (steps - self._shown_steps) / (now - self._shown_at)
