@@ -44,9 +44,9 @@ class A3CSettings(Method):
     aux: Parts = setting((), "Add any of: a curiosity bonus (rnd, icm), auxiliary tasks (unreal).")
     bonus: NotNegative = setting(0.5, "Weight of curiosity, where the task's reward has 1.")
     bonus_gamma: Annotated[Fraction, Field(lt=1)] = setting(0.99, "Discount on future bonuses.")
-    pixel_control: NotNegative = setting(0.05, "For unreal: weight of learning to change pixels.")
-    reward_prediction: NotNegative = setting(1.0, "For unreal: weight of foreseeing rewards.")
-    value_replay: NotNegative = setting(1.0, "For unreal: weight of the value loss on old steps.")
+    pixel_control: NotNegative = setting(0.01, "For unreal: weight of learning to change pixels.")
+    reward_prediction: NotNegative = setting(0.1, "For unreal: weight of foreseeing rewards.")
+    value_replay: NotNegative = setting(0.1, "For unreal: weight of the value loss on old steps.")
 
     @property
     def curious(self) -> bool:
