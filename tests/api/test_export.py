@@ -94,12 +94,17 @@ def trained(env, run="run", **options):
         ("CartPole-v1", {"algo": "eqn"}, False),
         ("CartPole-v1", {"algo": "hdqn"}, True),
         ("Pendulum-v1", {"algo": "ddpg"}, False),
-        ("a3c/Maze-v0", {"algo": "nstep-q", "model": "vin", "vin_steps": 4}, False),
     ],
     ids=str,
 )
 def test_each_kind_of_model(env, options, stateful):
     assert ("state" in assert_it_matches(trained(env, **options))) == stateful
+
+
+def test_a_planner():
+    """Trained in earnest: a shaken one makes the same move everywhere."""
+    quick("a3c/Maze-v0", algo="imitation", model="vin", vin_steps=4, preset=True, total_steps=8000)
+    assert "state" not in assert_it_matches()
 
 
 def test_nested_spaces_keep_their_starts_bounds_and_types():
