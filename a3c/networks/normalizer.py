@@ -20,12 +20,13 @@ class Normalizer(nn.Module):
     scale: Tensor  # [D]
     mean: Tensor  # [D]
 
-    def __init__(self, raw: np.ndarray, least_std: float = 1e-4) -> None:  # [D] bool
+    def __init__(self, raw: np.ndarray, least_std: float = 1e-4, first_scale: float = 1.0) -> None:
+        """`raw` is [D] bool. `first_scale` serves until there are statistics."""
         super().__init__()
-        self.raw, self.least_std = raw, least_std
+        self.raw, self.least_std, self.first_scale = raw, least_std, first_scale
         self.pending = np.zeros((3, len(raw)))
         self.register_buffer("moments", torch.zeros(3, len(raw), dtype=torch.float64))
-        self.register_buffer("scale", torch.ones(len(raw)))
+        self.register_buffer("scale", torch.full((len(raw),), first_scale))
         self.register_buffer("mean", torch.zeros(len(raw)))
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -42,7 +43,7 @@ class Normalizer(nn.Module):
 
     def adopt(self, moments: np.ndarray) -> None:  # [3, D]
         count, mean, variance = moments
-        raw = self.raw | (count == 0)
+        scale = np.where(count == 0, self.first_scale, (variance + self.least_std**2) ** -0.5)
         self.moments.copy_(torch.from_numpy(moments))
-        self.mean.copy_(torch.from_numpy(np.where(raw, 0, mean)))
-        self.scale.copy_(torch.from_numpy(np.where(raw, 1, (variance + self.least_std**2) ** -0.5)))
+        self.mean.copy_(torch.from_numpy(np.where(self.raw | (count == 0), 0, mean)))
+        self.scale.copy_(torch.from_numpy(np.where(self.raw, 1, scale)))

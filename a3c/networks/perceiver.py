@@ -33,7 +33,8 @@ class Perceiver(Agent):
         self.image_normalizers = nn.ModuleDict()
         for name, image in inputs.codec.images.items() if wanted else ():
             pixels = np.zeros(math.prod(inputs.shapes[name]), bool)
-            self.image_normalizers[name] = Normalizer(pixels, LEAST_PIXEL_STD / image.scale)
+            least = LEAST_PIXEL_STD / image.scale
+            self.image_normalizers[name] = Normalizer(pixels, least, image.scale)
         self.return_statistics = Normalizer(np.zeros(1, bool))
 
     def perceive(self, observation: Tensors, memory: Memory) -> Tensors:

@@ -2,6 +2,7 @@ import numpy as np
 import torch
 
 from a3c.networks.normalizer import LIMIT, Normalizer
+from tests.support import parts
 
 
 def test_samples_take_effect_only_when_adopted():
@@ -16,3 +17,13 @@ def test_samples_take_effect_only_when_adopted():
     expected = torch.tensor([[-1.0, 0, 0], [1, 0, 1]])  # the constant column stays finite
     torch.testing.assert_close(normalizer(torch.tensor(samples).float()), expected)
     assert normalizer(torch.tensor([[1e9, 7, 0]]))[0, 0] == LIMIT
+
+
+def test_an_image_is_not_saturated_before_there_are_statistics():
+    agent = parts("a3c/Catch-v0")[1].agent()
+    ramp = torch.arange(32 * 32).remainder(256).to(torch.uint8).view(1, 32, 32, 1)
+    for _ in range(2):  # as built, and as a worker first finds it
+        seen = agent.prepare({"vector": torch.zeros(1, 0), "image0": ramp})["image0"]
+        torch.testing.assert_close(seen.flatten(), ramp.flatten() / 255)
+        for normalizer in agent.normalizers():
+            normalizer.adopt(normalizer.pending)
