@@ -43,6 +43,8 @@ class HierarchyLearner(ReplayLearner):
         self.curiosities = [part for part in agent.modules() if isinstance(part, ICM)]
         alpha = self.settings.priority_alpha * self.settings.prioritized
         columns = seat.arrays["member_priority"][self.replay.own].T
+        if not alpha:  # the run may have had priorities before it was resumed
+            np.sign(columns, out=columns)
         self.samplers = [Prioritized(column, self.random, alpha) for column in columns]
 
     def learn(self, rollout: Rollout, update: Update) -> dict[str, Tensor]:
