@@ -1,6 +1,7 @@
 """Learning curves, read from run folders and grouped by their settings."""
 
 import json
+import math
 import mmap
 import os
 import re
@@ -62,8 +63,14 @@ def find_runs(paths: Iterable[str | Path]) -> list[RunFolder]:
 def grouped(runs: Sequence[RunFolder]) -> list[Group]:
     """Each group is named by as few settings as tell it from the others on its task."""
     groups: dict[str, tuple[dict[str, Any], list[RunFolder]]] = {}
+    limits: list[float] = []
     for run in runs:
         settings = {k: v for k, v in read_config(str(run.config)).items() if k != "seed"}
+        if isinstance(ids := settings.get("gpu_ids"), list):  # a sweep deals them round
+            settings["gpu_ids"] = sorted(ids, key=str)
+        if isinstance(limit := settings.get("max_time"), float):  # a resume adds the run's age
+            limits.append(limit)
+            settings["max_time"] = next(t for t in limits if math.isclose(t, limit, rel_tol=0.05))
         groups.setdefault(repr(sorted(settings.items())), (settings, []))[1].append(run)
     result = []
     for settings, members in groups.values():

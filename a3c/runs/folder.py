@@ -1,5 +1,6 @@
 """A run's folder: its files, its lock and safe writing."""
 
+import fcntl
 import itertools
 import os
 import re
@@ -68,13 +69,15 @@ class RunFolder:
         return [RunFolder(path) for path in self.of_node(0).path.parent.glob("*/")]
 
     def in_use(self) -> bool:
-        if not self._lock.exists():
-            return False
+        """This only reads, unlike a FileLock, so it also works on someone else's run."""
         try:
-            with FileLock(self._lock, timeout=0):
-                return False
-        except Timeout:
+            with self._lock.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
             return True
+        except FileNotFoundError:
+            pass
+        return False
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -64,6 +64,12 @@ def test_seeds_are_grouped_and_named_by_what_tells_them_apart():
         find_runs(["all", "nowhere"])
 
 
+def test_seeds_stay_together_when_resumed_for_a_time_or_dealt_other_gpus():
+    limits = {"a": (7231.4, [0, 1]), "b": (7229.8, [1, 0]), "c": (60.0, [0, 1]), "d": (60.0, [-1])}
+    runs = [made(name, max_time=time, gpu_ids=ids) for name, (time, ids) in limits.items()]
+    assert [len(group.runs) for group in grouped(runs)] == [2, 1, 1]
+
+
 def test_groups_that_differ_late_in_a_long_value_are_named_by_their_folders():
     runs = [made(name, load="/far" * 30 + name) for name in "ab"]
     assert [group.label for group in grouped(runs)] == ["a", "b"]
