@@ -71,6 +71,14 @@ def test_commands_that_take_minutes_have_flags_that_exist(page, monkeypatch):
         assert ending.value.code == 0, words
 
 
+def test_the_readmes_python_solves_its_task():
+    (code,) = re.findall(
+        r"^```python\n(.*?)^```", (ROOT / "README.md").read_text("utf-8"), re.M | re.S
+    )
+    said = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert float(said.split()[-1]) > 400
+
+
 def test_a_users_own_envs_package_is_the_one_that_is_imported():
     Path("envs").mkdir()
     Path("envs/__init__.py").write_text(

@@ -10,7 +10,7 @@ from a3c.errors import UsageError
 from a3c.experience.task import Factory, Task, factory_name, open_task
 from a3c.runs.model_file import SavedModel, model_path, read_model
 from a3c.settings.fields import build, flag, names
-from a3c.settings.groups import TaskSettings
+from a3c.settings.groups import PLUGIN_SETTINGS, TaskSettings, references
 
 Environment = str | Factory
 
@@ -57,13 +57,12 @@ def open_bases(names: Sequence[str], task: Task, given: Mapping[str, Any]) -> li
     return bases
 
 
-def require_consent(references: Iterable[str], given: Mapping[str, Any]) -> None:
+def require_consent(needed: Iterable[str], given: Mapping[str, Any]) -> None:
     """Code that only a file names is never imported, unless the user agrees."""
     if given.get("trust"):
         return
-    own = [given.get(key) for key in ("env", "env2", "model", "wrappers")]
-    own += given.get("wrappers") or ()
-    for reference in references:
+    own = references([given.get(name) for name in PLUGIN_SETTINGS])
+    for reference in needed:
         if reference not in own:
             raise UsageError(
                 f"the saved model would import {reference!r:.200}; if that is code that you know, "

@@ -17,7 +17,7 @@ from a3c.settings import Settings
 from a3c.settings.fields import build, flag, names
 from a3c.settings.groups import MachineSettings
 
-OWN_SETTINGS = {*names(MachineSettings), "backend", "workers2", "load", "basis"}
+OWN_SETTINGS = {*names(MachineSettings), "backend", "workers2"}
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class Member:
             return origin
         assert origin.model
         before, after = origin.model.blueprint.settings.values(), origin.settings.values()
-        for name in given.keys() & after.keys() - OWN_SETTINGS if restarted else ():
-            if before[name] != after[name]:
+        for name in origin.chosen(given) if restarted else ():
+            if name not in OWN_SETTINGS and (name not in given or before[name] != after[name]):
                 raise UsageError(
                     f"{self.run.path} already holds a run, whose {flag(name)} is "
                     f"{before[name]!r:.80}; go on with --resume, or choose another --run-dir"

@@ -24,6 +24,11 @@ class Origin:
     resumed: bool = False
     best: Row = field(default_factory=dict)
 
+    def chosen(self, given: dict[str, Any]) -> tuple[str, ...]:
+        """The settings that are named now, or were in the run's earlier sittings."""
+        earlier = self.model.record.get("chosen", ()) if self.model and self.resumed else ()
+        return tuple(name for name in self.settings.values() if name in given or name in earlier)
+
 
 def resumed_origin(given: dict[str, Any], folder: RunFolder, restarted: bool = False) -> Origin:
     """`restarted` says that `given` is the command that began the run, and not a new budget."""

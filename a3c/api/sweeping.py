@@ -22,8 +22,8 @@ from a3c.runs.sweep_record import FILE, Sweep, Trial
 from a3c.runtime.machine import usable_cores
 from a3c.settings import Settings
 from a3c.settings.fields import build, flag, names
-from a3c.settings.groups import ChoiceSettings, Invocation, RunSettings
-from a3c.settings.resolve import gather
+from a3c.settings.groups import PLUGIN_SETTINGS, ChoiceSettings, Invocation, RunSettings, references
+from a3c.settings.resolve import gather, spelt
 from a3c.settings.sweep import SweepSettings
 
 PLOTTED = 10  # trials
@@ -42,15 +42,15 @@ def run_sweep(options: Mapping[str, Any], program: str) -> list[Trial]:
     name, factory = split_env(options.get("env"))
     own = {k: v for k in names(SweepSettings) if (v := options.get(k)) is not None}
     rest = {k: v for k, v in options.items() if k not in names(SweepSettings)}
-    typed = gather(rest | {"env": name})
-    invocation = build(Invocation, typed)
+    typed = spelt(rest | {"env": name}, "")
+    invocation = build(Invocation, gather(typed))
     with ExitStack() as stack:
         if invocation.resume:
             folder = RunFolder(Path(invocation.resume).expanduser())
             if not (folder.path / FILE).is_file():
                 raise UsageError(f"there is no sweep to resume at {folder.path}: no {FILE}")
             stack.enter_context(folder.locked())
-            record = _resumed(folder.path, own, typed, factory)
+            record = _resumed(folder.path, own, gather(typed), factory)
         else:
             record = _fresh(own, typed)
         display = Display(invocation.quiet)
@@ -76,18 +76,28 @@ def run_sweep(options: Mapping[str, Any], program: str) -> list[Trial]:
 
 def _fresh(own: dict[str, Any], typed: dict[str, Any]) -> Sweep:
     plan = build(SweepSettings, own)
-    plan.check(own | typed)
-    local = ("run_dir", "config", "quiet")
-    options = {name: value for name, value in typed.items() if name not in local}
-    # So that it finds them when it is resumed from another folder.
-    if load := build(RunSettings, options).load:
-        options["load"] = os.fspath(Path(load).expanduser().absolute())
-    if bases := build(ChoiceSettings, options).basis:
-        options["basis"] = [os.fspath(Path(basis).expanduser().absolute()) for basis in bases]
-    trials = [Trial(number, point) for number, point in enumerate(plan.points())]
+    plan.check(own | typed)  # what only a config file sets may be varied
+    given = _anchored(gather(typed))
+    options = {k: v for k, v in given.items() if k not in ("run_dir", "config", "quiet")}
+    trials = [Trial(number, _anchored(point)) for number, point in enumerate(plan.points())]
+    path = Path(build(Invocation, given).run_dir or "runs").expanduser()
     return Sweep(
-        Path(), dataclasses.asdict(plan) | {"parallel": own.get("parallel")}, options, trials
+        path, dataclasses.asdict(plan) | {"parallel": own.get("parallel")}, options, trials
     )
+
+
+def _anchored(options: dict[str, Any]) -> dict[str, Any]:
+    """With whole paths to its models, so that a sweep can be resumed from another folder."""
+
+    def whole(name: str) -> str:
+        return os.fspath(Path(name).expanduser().absolute())
+
+    if options.get("load"):
+        options = options | {"load": whole(str(build(RunSettings, {"load": options["load"]}).load))}
+    if options.get("basis"):
+        bases = build(ChoiceSettings, {"basis": options["basis"]}).basis
+        options = options | {"basis": list(map(whole, bases))}
+    return options
 
 
 def _resumed(
@@ -130,7 +140,7 @@ def _prepare(record: Sweep, factory: Factory | None, display: Display) -> tuple[
             settings = resolve(trial.settings)
             if not usable:
                 options = options_at(trial.settings) | {"workers": settings.machine.workers or 1}
-                check_training(options, factory)
+                check_training(options, factory, record.path)
             usable.append(settings)
         except UsageError as error:
             refusals.append((trial, error))
@@ -154,19 +164,10 @@ def _prepare(record: Sweep, factory: Factory | None, display: Display) -> tuple[
     return Trials(record, plan, seeds, parallel, share, search, factory, display), usable[0]
 
 
-def _plugins(record: Sweep) -> list[str]:
+def _plugins(record: Sweep) -> tuple[str, ...]:
     """The user's code that its runs import."""
     named = [record.options, record.plan["grid"], record.plan["search"]]
-    values = [each.get(name) for each in named for name in ("env", "env2", "model", "wrappers")]
-    return [word for word in _words(values) if ":" in word]
-
-
-def _words(value: Any) -> list[str]:
-    return (
-        [w for each in value for w in _words(each)]
-        if isinstance(value, list | tuple)
-        else [str(value)]
-    )
+    return references([each.get(name) for each in named for name in PLUGIN_SETTINGS])
 
 
 def _conclude(record: Sweep, first: Settings, display: Display) -> list[Trial]:
@@ -191,5 +192,5 @@ def _conclude(record: Sweep, first: Settings, display: Display) -> list[Trial]:
         raise UsageError(f"the best trial's {best} is gone; its settings are in the table")
     write_atomically(config, best.read_bytes())
     draw_groups(groups, record.path / "curves.png", "test", "steps")
-    display.say(f"{config} repeats the best run, with its number of workers.")
+    display.say(f"{config} has the best trial's settings, and its runs' number of workers.")
     return ranked

@@ -95,9 +95,9 @@ def run_training(options: Mapping[str, Any], started_at: float, program: str = "
     return summary
 
 
-def check_training(given: dict[str, Any], factory: Factory | None) -> None:
+def check_training(given: dict[str, Any], factory: Factory | None, inside: Path) -> None:
     """Raise what a new run with these options would, short of creating anything."""
-    _plan(fresh_origin(given, factory), given, factory, None, 0, None)
+    _plan(fresh_origin(given, factory), given, factory, RunFolder(inside), 0, None)
 
 
 def _named_folder(invocation: Invocation) -> RunFolder | None:
@@ -165,6 +165,7 @@ def _plan(
         started_at=started_at,
         earlier_seconds=origin.model.record["seconds"] if origin.model and origin.resumed else 0.0,
         node=node,
+        chosen=origin.chosen(given),
     )
     machine.check_resources(job, agent)
     if settings.run.stop_when_solved and job.target is None:

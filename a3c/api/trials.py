@@ -41,12 +41,8 @@ def train_and_score(
     factory = options["env"] if callable(options.get("env")) else None
     trust = options.get("trust") or not folder.last.exists()  # a new run has only what was typed
     if folder.last.exists():
-        start = {
-            "resume": folder.path,
-            "env": factory,
-            "trust": trust,
-            "debug": options.get("debug"),
-        }
+        start = {"resume": folder.path, "env": factory, "trust": trust}
+        start |= {name: options.get(name) for name in ("debug", "workers")}
         last = read_model(folder.last)
         if last.record["seconds"] >= (last.blueprint.settings.run.max_time or math.inf):
             start["max_time"] = 1e-3  # or it would go on until it had its steps too

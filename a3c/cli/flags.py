@@ -11,7 +11,6 @@ import re
 import sys
 import typing
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
@@ -48,12 +47,11 @@ def parse(
     """The flags that were typed, by the names of their settings."""
     classes = {name: _dataclass(name, fields) for name, fields in groups.items()}
     root = _dataclass("options", [(name, cls, cls()) for name, cls in classes.items()])
-    program = Path(sys.argv[0]).name.replace("__main__.py", "a3c")
     try:
         with contextlib.redirect_stderr(io.StringIO()) as complaint:
             parsed, unknown = tyro.cli(
                 root,
-                prog=f"{program} {command}".strip(),
+                prog=f"{program_name()} {command}".strip(),
                 description=description,
                 args=arguments,
                 return_unknown_args=True,

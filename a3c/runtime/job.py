@@ -65,6 +65,7 @@ class Job:
     started_at: float  # this command's start, on the monotonic clock that all processes share
     earlier_seconds: float = 0.0  # before a resume
     node: Node = Node()
+    chosen: tuple[str, ...] = ()  # the settings that the user gave, in any sitting
 
     @property
     def settings(self) -> Settings:

@@ -83,7 +83,7 @@ class Monitor:
             test_share=int(rows[TESTER, Count.BUSY_MICROSECONDS]) / 1e6 / (seconds * job.all_cores),
             best_mean_return=self.best.get("mean_return"),
             confirmed_return=self.best.get("confirmed_return"),
-            solved=self._best_is_solved(),
+            solved=stop_reason == "solved" or self._best_is_solved(),  # a follower has no best
         )
 
     def _best_is_solved(self) -> bool:

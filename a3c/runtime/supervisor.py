@@ -131,7 +131,7 @@ class Supervisor:
         return sum(row != TESTER for row in self.crew.alive())
 
     def _save(self) -> None:
-        record = self.board.lasting() | {"seconds": self.job.seconds()}
+        record = self.board.lasting() | {"seconds": self.job.seconds(), "chosen": self.job.chosen}
         weights = self.replica.snapshot(averaged=False)
         blueprint, training = self.job.algorithm.blueprint, self.store.training_state()
         write_model(self.job.folder.last, SavedModel(blueprint, weights, record, training))

@@ -176,6 +176,7 @@ class ChoiceSettings:
 
 # Those that are part of a choice model, rather than of the run that trains it.
 CHOOSER_SETTINGS = ("basis", "choice_mode", "hold", "blend_each_action", "blend_freely", "route")
+PLUGIN_SETTINGS = ("env", "env2", "wrappers", "model")  # those that can name a user's code
 
 
 @dataclass(frozen=True)
@@ -257,10 +258,12 @@ class Settings:
 
     def plugins(self) -> dict[str, tuple[str, ...]]:
         """By setting, the `module:name` references that make us import a user's code."""
-        named = {
-            "env": (self.task.env,),
-            "env2": (self.choice.env2 or "",),
-            "wrappers": self.task.wrappers,
-            "model": (self.network.model,),
-        }
-        return {key: tuple(name for name in group if ":" in name) for key, group in named.items()}
+        values = self.values()
+        return {name: references(values[name]) for name in PLUGIN_SETTINGS}
+
+
+def references(value: object) -> tuple[str, ...]:
+    """The `module:name` words in a setting's value, or in lists of them."""
+    if isinstance(value, list | tuple):
+        return tuple(word for each in value for word in references(each))
+    return (value,) if isinstance(value, str) and ":" in value else ()

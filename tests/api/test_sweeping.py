@@ -10,9 +10,11 @@ from PIL import Image
 
 import a3c
 from a3c.api.search import Search
+from a3c.api.trials import train_and_score
+from a3c.runs.folder import RunFolder
 from a3c.runs.sweep_record import Result, Sweep, Trial
 from a3c.settings import Settings
-from tests.support import MAIN, Clock, command, metrics, wait_for
+from tests.support import MAIN, Clock, command, metrics, quick, summary, wait_for
 
 QUICK = {"run_dir": "sweep", "debug": True, "quiet": True, "episodes": 2, "eval_episodes": 1}
 QUICK |= {"backend": "gymnasium", "total_steps": 300}
@@ -58,6 +60,22 @@ def test_a_sweep_outlasts_a_trial_that_crashes_and_one_that_cannot_run():
     )
     table = Path("sweep/results.txt").read_text()
     assert "too long" in table and table.count("--gamma should be") == 2
+
+
+def test_a_sweep_varies_a_saved_config_and_finds_its_models_from_any_folder():
+    quick(lr=0.5, gamma=0.5)
+    options = {"config": "run/config.toml", "run_dir": "sweep", "quiet": True, "episodes": 1}
+    (trial,) = a3c.sweep(grid={"lr": [0.01], "load": ["run"]}, **options)
+    used = tomllib.loads(Path("sweep/config.toml").read_text())
+    assert (used["lr"], used["gamma"]) == (0.01, 0.5)
+    assert trial.settings["load"] == str(Path("run").absolute())
+
+
+def test_a_resumed_run_keeps_more_workers_than_its_share_of_the_cores(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # so that it is put back
+    quick(workers=3)
+    train_and_score({"seed": 1, "workers": 3, "debug": True}, RunFolder(Path("run")), 1, cores=1)
+    assert summary()["workers"] == 3
 
 
 def test_a_search_keeps_to_its_ranges_and_can_be_given_more_trials():

@@ -22,7 +22,7 @@ from a3c.runs.model_file import read_model
 from a3c.runtime.board import Board, Count
 from a3c.runtime.merger import Merger
 from a3c.runtime.store import Store
-from tests.support import MAIN, metrics, parts, quick, summary, wait_for
+from tests.support import MAIN, metrics, parts, summary, wait_for
 
 
 class Threads:
@@ -131,7 +131,7 @@ def test_two_nodes_with_disks_of_their_own_outlive_a_kill_and_solve_a_task(torch
     said = Path("node-0.log").read_text()
     assert "lost touch with another node" in said and "Resuming" in said and "Solved" in said
     first, second = summary("run"), summary("other/nodes/1")
-    assert first["steps"] >= second["steps"] > before and second["stop_reason"] == "solved"
+    assert first["steps"] >= second["steps"] > before and second["solved"]
     assert (first["nodes"], first["workers"]) == (2, 2) and first["merge_bytes"] > 10_000
     assert not list(Path("other").rglob("best.safetensors"))
     assert read_model(last).weights["normalizer.moments"][0, 0] >= 0.9 * first["steps"]
@@ -147,14 +147,16 @@ def test_nodes_with_different_settings_are_refused(torchrun):
 
 
 def test_a_spare_stands_in_for_a_lost_leaders_checkpoint_but_another_command_is_refused():
-    first = quick(run_dir="run/nodes/1", lr=0.01, workers=2)
+    typed = {"env": "CartPole-v1", "lr": "1e-2", "total_steps": 600}
+    first = a3c.train(**typed, run_dir="run/nodes/1", workers=2, debug=True, quiet=True)
     alone = Mock(rank=0, size=1, gather=lambda own: [list(own)], bytes_from=lambda _, data: data)
     member = Member.of(alone, RunFolder(Path("run")))
-    origin = member.resumed_origin({"env": "CartPole-v1", "lr": "1e-2"}, restarted=True)
+    origin = member.resumed_origin(typed, restarted=True)
     assert origin.model.record["steps"] == first.steps and member.folder.path == Path("run")
     assert origin.settings.machine.workers is None  # for this machine to decide
-    with pytest.raises(a3c.UsageError, match=r"whose --lr is 0\.01"):
-        member.resumed_origin({"env": "CartPole-v1", "lr": 0.02}, restarted=True)
+    for other in (typed | {"lr": 0.02}, {"env": "CartPole-v1", "total_steps": 600}):
+        with pytest.raises(a3c.UsageError, match=r"whose --lr is 0\.01"):
+            member.resumed_origin(other, restarted=True)
 
 
 def test_torchrun_should_start_one_process_on_a_node(monkeypatch):
