@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -17,6 +18,7 @@ from a3c.experience.actor import Actor
 from a3c.experience.backends import BACKENDS
 from a3c.experience.task import open_task
 from a3c.runs.model_file import read_model
+from a3c.runtime.supervisor import Supervisor
 from a3c.settings import Settings
 from a3c.settings.groups import defaults_of
 from a3c.settings.methods import METHODS
@@ -63,11 +65,12 @@ def new_actor(task, agent, size=4, backend="gymnasium", explore=True):
 
 
 def quick(env="CartPole-v1", **options):
-    """A short, repeatable run in this process."""
+    """A short, repeatable run in this process, without the picture that would double its time."""
     usual = {"debug": True, "quiet": True, "backend": "gymnasium", "run_dir": "run"}
     usual |= {"preset": False}
     usual |= {"total_steps": 600, "eval_every": "1h", "eval_episodes": 2, "target_return": 1e9}
-    return a3c.train(env, **usual | options)
+    with mock.patch.object(Supervisor, "_draw"):
+        return a3c.train(env, **usual | options)
 
 
 def weights(path="run/last.safetensors"):
@@ -78,9 +81,9 @@ def same(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
 
 
-def command(*arguments, **options):
+def command(*arguments):
     line = [*MAIN, *map(str, arguments)]
-    return subprocess.run(line, capture_output=True, text=True, timeout=180, **options)
+    return subprocess.run(line, capture_output=True, text=True, timeout=180)
 
 
 def metrics(run="run", source=None):

@@ -10,6 +10,7 @@ import pytest
 
 from a3c import cli
 from a3c.cli import flags
+from tests import warm
 from tests.support import ROOT, command
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,10 +41,12 @@ def test_a_pages_examples_work_in_order(page):
         if name:
             Path(name).write_text(code)
         elif language == "python":
-            subprocess.run([sys.executable, "-c", code], check=True)
+            result = warm.python(code)
+            assert result.returncode == 0, result.stderr
         else:
             for line in code.splitlines():
-                result = command(*shlex.split(line.removeprefix("python main.py"), comments=True))
+                words = shlex.split(line.removeprefix("python main.py"), comments=True)
+                result = warm.command(*words)
                 assert result.returncode == 0, f"{line}\n{result.stderr}"
 
 
@@ -75,8 +78,7 @@ def test_the_readmes_python_solves_its_task():
     (code,) = re.findall(
         r"^```python\n(.*?)^```", (ROOT / "README.md").read_text("utf-8"), re.M | re.S
     )
-    said = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert float(said.split()[-1]) > 400
+    assert float(warm.python(code).stdout.split()[-1]) > 400
 
 
 def test_a_users_own_envs_package_is_the_one_that_is_imported():

@@ -15,10 +15,11 @@ from typing import Protocol
 
 import cloudpickle
 import psutil
-import torch.multiprocessing
+import torch.multiprocessing  # which sends shared tensors by their descriptors
 
 from a3c.errors import RunFailed, UsageError, one_line
 from a3c.runs.logs import Row, append_line
+from a3c.runtime import tether
 from a3c.runtime.board import TESTER, Board, Count, Phase
 from a3c.runtime.child import DUMP_STACK, child_main, kill_descendants, role_name
 from a3c.runtime.job import Job
@@ -101,11 +102,10 @@ class ProcessCrew:
             _release(self.children.popitem()[1])
 
     def _spawn(self, row: int, restarted_at: list[float]) -> None:
-        context = torch.multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe(duplex=False)
+        ours, theirs = tether.CONTEXT.Pipe(duplex=False)
         arguments = Tether(), child_main, row, self._parcel, self.store, self.board, theirs
         # Not a daemon, because those may not have children and simulators sometimes do.
-        process = context.Process(target=run_tethered, args=arguments, name=role_name(row))
+        process = tether.CONTEXT.Process(target=run_tethered, args=arguments, name=role_name(row))
         with clean_start(), theirs:
             process.start()
             self.children[row] = Child(process, ours, restarted_at)

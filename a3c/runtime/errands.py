@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import multiprocessing
 import pickle
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
@@ -11,6 +10,7 @@ from typing import Generic, TypeVar
 import cloudpickle
 
 from a3c.errors import RunFailed, UsageError, one_line
+from a3c.runtime import tether
 from a3c.runtime.tether import Tether, clean_start, run_tethered
 
 T = TypeVar("T")
@@ -20,10 +20,9 @@ class Errand(Generic[T]):
     """A function at work in a process of its own. Its pipe can be read once it is over."""
 
     def __init__(self, work: Callable[[], T]) -> None:
-        context = multiprocessing.get_context("spawn")
-        self.pipe, theirs = context.Pipe(duplex=False)
+        self.pipe, theirs = tether.CONTEXT.Pipe(duplex=False)
         arguments = Tether(), _run, cloudpickle.dumps(work), theirs
-        self.process = context.Process(target=run_tethered, args=arguments)
+        self.process = tether.CONTEXT.Process(target=run_tethered, args=arguments)
         try:
             with clean_start(), theirs:
                 self.process.start()

@@ -1,5 +1,7 @@
 """The contract of every method, and a task that each learns while its ablation cannot."""
 
+from dataclasses import replace
+
 import gymnasium as gym
 import pytest
 
@@ -28,6 +30,7 @@ CONTRACTS = [
 
 
 @pytest.mark.parametrize(("algo", "env", "options"), CONTRACTS, ids=str)
+@pytest.mark.usefixtures("warm_children")
 def test_trains_on_processes_then_loads_acts_and_resumes(algo, env, options):
     workers = 1 if METHODS[algo].synchronous else 2
     first = quick(env, algo=algo, workers=workers, debug=False, total_steps=3000, **options)
@@ -80,10 +83,18 @@ def test_a_continuous_action_is_credited_with_a_later_reward(algo):
     assert a3c.load("0").act(0)[0] < 0.3
 
 
+# The slowest probes must pass here on fewer steps than the benchmark gives them.
+STEPS = {"ddpg": 7000, "epistemic": 4000, "bootstrapped": 25_000, "vin-imitation": 30_000}
+STEPS |= {"vin-q": 60_000, "pixel-control": 16_000, "reward-prediction": 12_000}
+
+
 @pytest.mark.parametrize("name", PROBES)
 def test_an_idea_passes_its_probe_and_its_ablation_fails(name):
     """Rounding differs among processors, and acts as another seed would. So there is a spare."""
-    assert any(PROBES[name].passes(*PROBES[name].run(seed)) for seed in (102, 103))
+    probe = PROBES[name]
+    if name in STEPS:
+        probe = replace(probe, options=probe.options | {"total_steps": STEPS[name]})
+    assert any(probe.passes(*probe.run(seed)) for seed in (102, 103))
 
 
 def test_a_noisy_network_learns_its_noise_and_explores_with_no_epsilon():

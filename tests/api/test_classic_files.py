@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import a3c
-from tests.support import command, parts, quick, weights
+from tests.support import parts, quick, weights
+from tests.warm import command
 
 pytest.importorskip("Box2D")
 
@@ -85,7 +86,7 @@ def test_a_classic_choice_network_is_imported_with_its_bases_in_order():
     torch.save(tensors | {"actor_linear.bias": torch.tensor([0.0, 99.0])}, "choice.dat")
     with pytest.raises(a3c.UsageError, match="--basis"):
         a3c.load("choice.dat", env=WALKER)
-    command("import", "choice.dat", "--env", WALKER, "--basis", "a.dat", "b.dat", check=True)
+    command("import", "choice.dat", "--env", WALKER, "--basis", "a.dat", "b.dat").check_returncode()
     choice, second = a3c.load("choice.safetensors"), a3c.load("b.dat", env=WALKER)
     assert (choice.act(np.ones(24)) == second.act(np.ones(24))).all()
     assert choice.report == {"shares": [0, 1]}

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import a3c
-from tests.support import command, quick
+from tests.support import quick
+from tests.warm import command
 
 
 @pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1"])

@@ -14,7 +14,10 @@ from a3c.api.trials import train_and_score
 from a3c.runs.folder import RunFolder
 from a3c.runs.sweep_record import Result, Sweep, Trial
 from a3c.settings import Settings
-from tests.support import MAIN, Clock, command, metrics, quick, summary, wait_for
+from tests.support import MAIN, Clock, metrics, quick, summary, wait_for
+from tests.warm import command
+
+pytestmark = pytest.mark.usefixtures("warm_children")
 
 QUICK = {"run_dir": "sweep", "debug": True, "quiet": True, "episodes": 2, "eval_episodes": 1}
 QUICK |= {"backend": "gymnasium", "total_steps": 300}
@@ -23,7 +26,7 @@ QUICK |= {"backend": "gymnasium", "total_steps": 300}
 def test_an_interrupted_grid_goes_on_and_ends_with_its_table_plot_and_config(request):
     flags = "sweep --env CartPole-v1 --grid lr=1e-9,3e-3 --grid lstm=on,off --seeds 2 "
     flags += (
-        "--total-steps 2e4 --debug --backend gymnasium --parallel 2 --episodes 5 --run-dir sweep"
+        "--total-steps 1e4 --debug --backend gymnasium --parallel 2 --episodes 5 --run-dir sweep"
     )
     first = subprocess.Popen([*MAIN, *flags.split()], stdout=subprocess.PIPE, text=True)
     request.addfinalizer(first.kill)

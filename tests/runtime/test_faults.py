@@ -18,7 +18,8 @@ from a3c.runs.model_file import read_model
 from a3c.runtime.machine import with_worker_counts
 from a3c.settings import Settings
 from tests.runtime.faulty import Run
-from tests.support import MAIN, VALUE_METHODS, command, metrics, quick, wait_for
+from tests.support import MAIN, VALUE_METHODS, metrics, quick, wait_for
+from tests.warm import command
 
 
 @pytest.fixture
