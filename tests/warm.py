@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from multiprocessing import forkserver
+from pathlib import Path
 
 import pytest
 
@@ -44,7 +45,7 @@ def python(code):
 
 
 def _execute():
-    sys.path.insert(0, "")
+    sys.path.insert(0, str(Path.cwd()))
     exec(sys.argv.pop(), {"__name__": "__main__"})
 
 
