@@ -16,7 +16,7 @@ from a3c.maths.losses import masked_mean
 from a3c.networks.actor_critic import ActorCritic, Unrolled
 from a3c.networks.agent import Agent, Tensors
 from a3c.networks.feedback import ActionInput
-from a3c.networks.layers import Dense, Value
+from a3c.networks.layers import Dense, Value, orthogonal
 from a3c.settings.methods.actor_critic import DAACSettings
 from a3c.spaces.actions import ActionCodec
 
@@ -27,7 +27,9 @@ class AdvantageHead(nn.Module):
     def __init__(self, features: int, actions: ActionCodec) -> None:
         super().__init__()
         self.action = ActionInput(actions)
-        self.layers = nn.Sequential(Dense(features + self.action.size, 64, "relu"), Value(64))
+        # It starts as small as the policy's head, or its gradient would drown that one's.
+        last = orthogonal(Value(64), gain=0.01)
+        self.layers = nn.Sequential(Dense(features + self.action.size, 64, "relu"), last)
 
     def forward(self, features: Tensor, actions: Tensors) -> Tensor:  # [N]
         return self.layers(torch.cat([features.float(), self.action(actions)], 1))[:, 0]

@@ -72,6 +72,7 @@ class PPOSettings(A3CSettings):
 class DAACSettings(PPOSettings):
     preset_tables = ("actor-critic", "daac")
     usual = {**PPOSettings.usual, "epochs": 1, "minibatches": 4, "separate_critic": True}
+    usual |= {"lr": 3e-3}  # its policy takes a quarter of PPO's passes
     unused = frozenset(CRITIC_LAYOUT)
 
     value_epochs: Count = setting(9, "The critic's passes over each rollout.")
