@@ -9,7 +9,7 @@ TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed-$(EXTRAS)
 
-.PHONY: train test lint install
+.PHONY: train test lint install wheel-test
 
 train: $(INSTALLED)
 	$(BIN)/python main.py --env BipedalWalker-v3 --stop-when-solved $(ARGS)
@@ -22,6 +22,14 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# A wheel with the core dependencies alone, used from a folder that has an `envs` package of its own.
+wheel-test:
+	set -e; here=$$PWD; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; cd "$$scratch"; \
+	git clone -q "$$here" source; $(PYTHON) -m venv venv; \
+	venv/bin/pip wheel -q --no-deps ./source; venv/bin/pip install -q "$(TORCH)" *.whl; \
+	rm -rf source; mkdir envs; echo 'raise ImportError' > envs/__init__.py; \
+	venv/bin/a3c --env CartPole-v1 --stop-when-solved; venv/bin/a3c check --env a3c/Maze-v0
 
 install: $(INSTALLED)
 

@@ -35,7 +35,7 @@ COMPARISONS = {
         ("--episodes 10",),
     ),
     "levels": Comparison(
-        "--env a3c/Maze-v0 --env-kwargs levels=500 --total-steps 3e5 --hidden-size 128",
+        "--env a3c/Maze-v0 --env-kwargs levels=100 --total-steps 3e5 --hidden-size 128",
         ("--algo ppo", "--algo daac"),
         ("--episodes 500", "--episodes 500 --env-kwargs levels=null"),
     ),

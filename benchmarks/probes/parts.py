@@ -18,7 +18,7 @@ from a3c.experience.reward_windows import RewardWindows
 from a3c.experience.rollout import Rollout, collect
 from a3c.experience.task import open_task
 from a3c.networks.unreal import FRAMES
-from a3c.runs.model_file import read_model
+from a3c.runs.model_file import read_model, write_model
 from a3c.settings.groups import TaskSettings
 from benchmarks.probes.probe import Options, Probe, mean_return, trained
 
@@ -45,6 +45,15 @@ def opened(options: Options) -> float:
     """By the exploring policy: the best action alone would give only 0 or 1."""
     with trained(options) as run:
         return a3c.evaluate(run, 200, stochastic=True).mean_return
+
+
+def opened_from_zero(options: Options) -> float:
+    """From values of 0, since random ones make untried actions look best and so explore too."""
+    with trained(options | {"total_steps": 1, "warm_up": 0, "lr": 1e-30}) as run:
+        model = read_model(start := Path(run, "last.safetensors"))
+        model.weights["network.trained.output.weight"].zero_()
+        write_model(start, model)
+        return opened(options | {"load": start})
 
 
 def lure_of_noise(options: Options) -> float:
@@ -161,6 +170,5 @@ PROBES = {
         {"chooser": "random"},
         apart(0.95, 0.6),
     ),
-    # Without the bonus it opens the lock on some seeds, so that figure is only reported.
-    "hdqn": Probe(opened, SHORT_LOCK | {"algo": "hdqn"}, {"bonus": 0}, lambda full, _: full >= 0.8),
+    "hdqn": Probe(opened_from_zero, SHORT_LOCK | {"algo": "hdqn"}, {"bonus": 0}, apart(0.8, 0.2)),
 }
