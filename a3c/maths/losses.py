@@ -9,12 +9,12 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """The mean where `mask` is true, or zero if it never is."""
     if values.shape != mask.shape:
         raise ValueError(f"values {tuple(values.shape)} but mask {tuple(mask.shape)}")
-    return torch.where(mask, values, 0).sum() / mask.sum().clamp(min=1)
+    return torch.where(mask, values, 0).sum() / max(int(mask.count_nonzero()), 1)
 
 
 def centred(values: Tensor, mask: Tensor) -> Tensor:
     """Less their mean over `mask`. A lone value is left as it is, or nothing would remain."""
-    return values - masked_mean(values, mask) if mask.sum() > 1 else values
+    return values - masked_mean(values, mask) if int(mask.count_nonzero()) > 1 else values
 
 
 def clipped_surrogate(log_ratios: Tensor, advantages: Tensor, clip: float) -> Tensor:
