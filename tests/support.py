@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from unittest import mock
 
@@ -64,12 +65,12 @@ def new_actor(task, agent, size=4, backend="gymnasium", explore=True):
         return Actor(BACKENDS[backend](task, size, 1, lambda: None), task.spaces, agent, explore)
 
 
-def quick(env="CartPole-v1", **options):
-    """A short, repeatable run in this process, without the picture that would double its time."""
+def quick(env="CartPole-v1", drawn=False, **options):
+    """A short, repeatable run in this process. Drawing its curve would double its time."""
     usual = {"debug": True, "quiet": True, "backend": "gymnasium", "run_dir": "run"}
     usual |= {"preset": False}
     usual |= {"total_steps": 600, "eval_every": "1h", "eval_episodes": 2, "target_return": 1e9}
-    with mock.patch.object(Supervisor, "_draw"):
+    with nullcontext() if drawn else mock.patch.object(Supervisor, "_draw"):
         return a3c.train(env, **usual | options)
 
 

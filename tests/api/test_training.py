@@ -26,7 +26,7 @@ def test_one_hogwild_worker_equals_debug(algo):
 
 
 def test_the_run_folder():
-    result = quick(workers=2, total_steps=2000)
+    result = quick(drawn=True, workers=2, total_steps=2000)
     files = {str(path.relative_to("run")) for path in Path("run").rglob("[!.]*.*")}
     assert {name for name in files if not name.startswith("tensorboard")} == {
         *(

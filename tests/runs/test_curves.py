@@ -11,11 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-import a3c
 from a3c.errors import UsageError
 from a3c.runs.curves import POINTS, Curve, band, find_runs, grouped, read_curve
 from a3c.runs.folder import RunFolder
-from tests.support import command
+from tests.support import command, quick
 
 
 def made(name, points=((1, 0), (2, 1)), tail=b"", **settings):
@@ -88,6 +87,6 @@ def test_plot_needs_no_torch_and_keeps_names_as_text():
 
 
 def test_a_run_leaves_its_own_curve():
-    a3c.train("CartPole-v1", total_steps=600, debug=True, quiet=True, run_dir="run")
+    quick(drawn=True)
     colours = {colour[:3] for _, colour in Image.open("run/curve.png").getcolors(10**6)}
     assert {(31, 119, 180), (255, 127, 14)} <= colours  # of the training and the test returns
