@@ -27,8 +27,8 @@ COMPARISONS = {
         "--target-return 0.8",
         ("--aux rnd", ""),
     ),
-    "catch": Comparison("--env a3c/Catch-v0 --total-steps 3e4 --num-steps 8 --no-lstm", UNREAL),
-    "catch-lstm": Comparison("--env a3c/Catch-v0 --total-steps 3e4 --num-steps 8", UNREAL),
+    "catch": Comparison("--env a3c/Catch-v0 --total-steps 4e4 --no-lstm", UNREAL),
+    "catch-lstm": Comparison("--env a3c/Catch-v0 --total-steps 4e4", UNREAL),
     "pong": Comparison(
         "--env PongNoFrameskip-v4 --algo ppo --total-steps 2e5 --eval-every 1h --eval-episodes 1",
         UNREAL,

@@ -130,7 +130,7 @@ def planned(full: float, less: float) -> bool:
 
 SHORT_LOCK = {"env": "a3c/Lock-v0", "env_kwargs": {"length": 12}}
 CATCH = {"env": "a3c/Catch-v0", "aux": "unreal", "lstm": False, "total_steps": 30_000}
-CATCH |= {"num_steps": 2, "envs_per_worker": 32, "hidden_size": 64, "lr": 2e-3}
+CATCH |= {"num_steps": 2, "envs_per_worker": 32, "hidden_size": 64, "lr": 2e-3, "preset": False}
 CATCH |= {"pixel_control": 0.05, "reward_prediction": 1, "value_replay": 1}  # the heads come first
 MAZE = {"env": "a3c/Maze-v0", "model": "vin"}
 PROBES = {
