@@ -8,6 +8,7 @@ from benchmarks.harness import evaluated, header, row, trained
 
 TIMED = "--stop-when-solved --max-time 5m"
 MINIGRID = "--wrappers minigrid.wrappers:ImgObsWrapper --activation relu --hidden-size 128"
+CATCH = "--env a3c/Catch-v0 --total-steps"
 UNREAL = ("", "--aux unreal")
 
 
@@ -27,8 +28,11 @@ COMPARISONS = {
         "--target-return 0.8",
         ("--aux rnd", ""),
     ),
-    "catch": Comparison("--env a3c/Catch-v0 --total-steps 4e4 --no-lstm", UNREAL),
-    "catch-lstm": Comparison("--env a3c/Catch-v0 --total-steps 4e4", UNREAL),
+    **{
+        f"catch-{steps}{memory[1:]}": Comparison(f"{CATCH} {steps} {memory}", UNREAL)
+        for steps in (15_000, 40_000)
+        for memory in ("--no-lstm", "--lstm")
+    },
     "pong": Comparison(
         "--env PongNoFrameskip-v4 --algo ppo --total-steps 2e5 --eval-every 1h --eval-episodes 1",
         UNREAL,
