@@ -1,39 +1,41 @@
-# Each target makes its own virtual environment first. Examples:
-#   make train ARGS="--algo ppo"      make test      make train EXTRAS=box2d
-PYTHON ?= python3
+# Each target first installs what it needs. Examples:
+#   make train ARGS="--algo ppo"      make train EXTRAS=box2d      make test ARGS=tests/maths
 VENV ?= .venv
-EXTRAS ?= all
-# The release that CI tests. The package itself takes a range.
-TORCH ?= torch==2.13.0
+EXTRAS ?= box2d,envpool
+# Tests use the Python in .python-version, for which every extra has a build.
+TEST_VENV ?= .venv-test
+TEST_EXTRAS := atari,box2d,envpool,minigrid,mujoco,onnx,sweep,video,test
+LINT_EXTRAS := lint
 
-BIN := $(VENV)/bin
-INSTALLED := $(VENV)/.installed-$(EXTRAS)
+.PHONY: train install test lint wheel-test
 
-.PHONY: train test lint install wheel-test
+train: install
+	$(VENV)/bin/python main.py --env BipedalWalker-v3 --stop-when-solved $(ARGS)
 
-train: $(INSTALLED)
-	$(BIN)/python main.py --env BipedalWalker-v3 --stop-when-solved $(ARGS)
+install: $(VENV)/.installed-$(EXTRAS)
 
-test: $(INSTALLED)
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+test: $(TEST_VENV)/.installed-$(TEST_EXTRAS)
+	$(TEST_VENV)/bin/python -m pytest -n 3 --dist worksteal $(ARGS)
 
-lint: $(INSTALLED)
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+lint: $(TEST_VENV)/.installed-$(LINT_EXTRAS)
+	$(TEST_VENV)/bin/ruff check .
+	$(TEST_VENV)/bin/ruff format --check .
+	$(TEST_VENV)/bin/mypy
+	$(TEST_VENV)/bin/lint-imports
 
 # A wheel with the core dependencies alone, used from a folder that has an `envs` package of its own.
 wheel-test:
 	set -e; here=$$PWD; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; cd "$$scratch"; \
-	git clone -q "$$here" source; $(PYTHON) -m venv venv; \
-	venv/bin/pip wheel -q --no-deps ./source; venv/bin/pip install -q "$(TORCH)" *.whl; \
+	git clone -q "$$here" source; $${PYTHON:-python3} -m venv venv; \
+	venv/bin/pip wheel -q --no-deps ./source; venv/bin/pip install -q *.whl; \
 	rm -rf source; mkdir envs; echo 'raise ImportError' > envs/__init__.py; \
-	venv/bin/a3c --env CartPole-v1 --stop-when-solved; venv/bin/a3c check --env a3c/Maze-v0
+	venv/bin/a3c --env CartPole-v1 --stop-when-solved; venv/bin/a3c eval runs/CartPole-v1; \
+	venv/bin/a3c check --env a3c/Maze-v0
 
-install: $(INSTALLED)
+$(VENV)/.installed-%: pyproject.toml setup.py
+	@scripts/install.sh $(VENV) $*
+	@touch $@
 
-$(INSTALLED): pyproject.toml setup.py
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install "$(TORCH)" -e ".[$(EXTRAS)]"
-	touch $@
+$(TEST_VENV)/.installed-%: pyproject.toml setup.py
+	@scripts/install.sh $(TEST_VENV) $* $$(cat .python-version)
+	@touch $@

@@ -12,10 +12,10 @@ from a3c.spaces import Spaces
 class Blueprint:
     settings: Settings
     spaces: Spaces
-    bases: tuple["Blueprint", ...] = ()  # of a choice network
+    bases: tuple[Blueprint, ...] = ()  # of a choice network
     extra_inputs: int = 0  # numbers that a wrapping agent appends to each percept's vector
 
-    def family(self) -> Iterator["Blueprint"]:
+    def family(self) -> Iterator[Blueprint]:
         """This blueprint and those of all the models inside it."""
         yield self
         for basis in self.bases:

@@ -1,7 +1,7 @@
 """The seam between what is learned (`algorithms`) and how it is run (`runtime`)."""
 
 from collections.abc import Mapping
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from torch import Tensor
@@ -10,8 +10,6 @@ from a3c.blueprint import Blueprint
 from a3c.experience.rollout import Rollout
 from a3c.networks.agent import Agent
 from a3c.runs.array_files import Layout
-
-A = TypeVar("A", bound=Agent)
 
 
 class Update(Protocol):
@@ -32,7 +30,7 @@ class Seat(Protocol):
     def progress(self) -> float:
         """The part of the budget that is spent."""
 
-    def target(self, agent: A) -> A:
+    def target[A: Agent](self, agent: A) -> A:
         """A twin of `agent` that has the shared target's weights."""
 
     def move_target(self, every: int, rate: float) -> None:

@@ -46,6 +46,9 @@ def import_extra(module: str, extra: str, wanted_by: str) -> Any:
 def install_command(extra: str) -> str:
     """By name only where pip has this copy on record. The package is not on PyPI, so otherwise a
     stranger's could be fetched."""
+    pip = "pip install"
+    if extra == "box2d":  # it has no wheel, and its build needs swig without saying so
+        pip += " swig setuptools && pip install --no-build-isolation"
     if any(found.read_text("RECORD") for found in importlib.metadata.distributions(name=NAME)):
-        return f'run pip install "{NAME}[{extra}]"'
-    return f'in the project\'s folder, run pip install -e ".[{extra}]"'
+        return f'run {pip} "{NAME}[{extra}]"'
+    return f'in the project\'s folder, run {pip} -e ".[{extra}]"'

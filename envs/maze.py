@@ -8,7 +8,7 @@ import numpy as np
 
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))  # up, right, down, left
 COLOURS = np.array([(50, 50, 60), (60, 180, 90), (230, 90, 60)])
-Cell = tuple[int, int]
+type Cell = tuple[int, int]
 
 
 class Maze(gym.Env):

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-Step = tuple[Any, float, bool, bool, dict[str, Any]]
+type Step = tuple[Any, float, bool, bool, dict[str, Any]]
 
 
 class Places(gym.Env):

@@ -4,8 +4,6 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from tests import warm
-
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -25,8 +23,3 @@ def _in_a_scratch_folder(tmp_path, monkeypatch, request):
     path = os.pathsep.join(filter(None, [str(request.config.rootpath), os.getenv("PYTHONPATH")]))
     monkeypatch.setenv("PYTHONPATH", path)
     torch.manual_seed(0)
-
-
-@pytest.fixture
-def warm_children(monkeypatch):
-    warm.use(monkeypatch)

@@ -1,7 +1,6 @@
 """Small tasks, and ways to build the engine's parts, that many tests share."""
 
 import json
-import subprocess
 import sys
 import time
 from contextlib import nullcontext
@@ -80,11 +79,6 @@ def weights(path="run/last.safetensors"):
 
 def same(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
-
-
-def command(*arguments):
-    line = [*MAIN, *map(str, arguments)]
-    return subprocess.run(line, capture_output=True, text=True, timeout=180)
 
 
 def metrics(run="run", source=None):

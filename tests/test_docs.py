@@ -10,8 +10,8 @@ import pytest
 
 from a3c import cli
 from a3c.cli import flags
-from tests import warm
-from tests.support import ROOT, command
+from tests.commands import command, python
+from tests.support import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -41,12 +41,12 @@ def test_a_pages_examples_work_in_order(page):
         if name:
             Path(name).write_text(code)
         elif language == "python":
-            result = warm.python(code)
+            result = python(code)
             assert result.returncode == 0, result.stderr
         else:
             for line in code.splitlines():
                 words = shlex.split(line.removeprefix("python main.py"), comments=True)
-                result = warm.command(*words)
+                result = command(*words)
                 assert result.returncode == 0, f"{line}\n{result.stderr}"
 
 
@@ -54,7 +54,8 @@ def test_a_pages_examples_work_in_order(page):
 def test_commands_that_take_minutes_have_flags_that_exist(page, monkeypatch):
     """The shell expands them, and each command stops once it has parsed its flags."""
     blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / f"{page}.md").read_text("utf-8"), re.M | re.S)
-    stubs = 'make() { :; }; pip() { :; }; python() { echo "$@"; }; torchrun() { echo "$@"; }\n'
+    stubs = "".join(f"{name}() {{ :; }}; " for name in ("make", "pip", "python3", "."))
+    stubs += 'python() { echo "$@"; }; torchrun() { echo "$@"; }\n'
     script = stubs + "".join(blocks).replace(".venv/bin/", "")
     lines = subprocess.check_output(["bash", "-ec", script], text=True).splitlines()
     typed = [line.partition("main.py ")[2].split() for line in lines if "main.py " in line]
@@ -78,7 +79,7 @@ def test_the_readmes_python_solves_its_task():
     (code,) = re.findall(
         r"^```python\n(.*?)^```", (ROOT / "README.md").read_text("utf-8"), re.M | re.S
     )
-    assert float(warm.python(code).stdout.split()[-1]) > 400
+    assert float(python(code).stdout.split()[-1]) > 400
 
 
 def test_a_users_own_envs_package_is_the_one_that_is_imported():

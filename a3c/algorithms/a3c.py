@@ -38,7 +38,7 @@ class Targets(NamedTuple):
     bonus_returns: Tensor | None = None
     acted: Tensor | None = None  # the samples' log-probabilities when they were drawn
 
-    def select(self, environments: Tensor) -> "Targets":
+    def select(self, environments: Tensor) -> Targets:
         return Targets._make(None if each is None else each[:, environments] for each in self)
 
 

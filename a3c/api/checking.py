@@ -16,6 +16,7 @@ from a3c.experience.actor import LARGEST
 from a3c.experience.backends import choose_backend
 from a3c.experience.episodes import ENDLESS
 from a3c.experience.task import Task, action_mask
+from a3c.isolation import isolated
 from a3c.networks.agent import Agent
 from a3c.runtime.machine import free_memory
 from a3c.settings.resolve import gather, resolve
@@ -39,6 +40,7 @@ class Findings:
         self.problems.setdefault(text, self.steps)
 
 
+@isolated()
 def check(options: Mapping[str, Any]) -> Findings:
     """`options` are those of training."""
     name, factory = split_env(options.get("env"))

@@ -1,7 +1,6 @@
 """Reading the `.dat` files of dgriff777/a3c_continuous and of shun60s's forks."""
 
 import dataclasses
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,20 +14,20 @@ from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
 from a3c.experience.task import Task
 from a3c.runs.model_file import SavedModel
+from a3c.runs.state_dicts import MAX_BYTES, read_state_dict
 from a3c.settings import Settings
 
-MAX_BYTES = 256 * 2**20  # the real ones have 1 to 4 MB
 LAYOUTS = "the layouts that can be read are MLP, CONV, CONV6 and CONV_Choice1"
 
 
 def read_classic(path: Path, task: Task, bases: Sequence[SavedModel] = ()) -> SavedModel:
     """A `.dat` file as a model for `task`. `bases` are for a CONV_Choice1."""
-    tensors = _state_dict(path)
+    tensors = read_state_dict(path)
     layers = sorted({name.partition(".")[0] for name in tensors})
     found = f"it has {', '.join(layers):.300}, and {LAYOUTS}"
     try:
         network = _network(tensors)
-    except (KeyError, IndexError):
+    except KeyError, IndexError:
         raise UsageError(f"{path} is not a classic network: {found}") from None
     if (network["model"] == "conv_choice1") != bool(bases):
         raise UsageError(
@@ -59,40 +58,11 @@ def read_classic(path: Path, task: Task, bases: Sequence[SavedModel] = ()) -> Sa
     try:
         weights |= {prefix + name: value for name, value in _renamed(tensors, layers).items()}
         load_weights(agent, weights, complaint)
-    except (KeyError, RuntimeError):
+    except KeyError, RuntimeError:
         raise UsageError(f"{complaint}: {found}") from None
     except UsageError as error:
         raise UsageError(f"{error}; {found}") from None
     return SavedModel(blueprint, agent.state_dict())
-
-
-def _state_dict(path: Path) -> dict[str, Tensor]:
-    if path.stat().st_size > MAX_BYTES:
-        raise UsageError(f"{path} is over 256 MB, too large for a classic network")
-    try:
-        with warnings.catch_warnings(), path.open("rb") as file:
-            warnings.simplefilter("ignore")
-            data = torch.load(file, map_location="cpu", weights_only=True)
-    except Exception as error:  # torch's own message advises loading it unsafely
-        raise UsageError(
-            f"{path} is not a plain state dict: it is damaged, or holds objects other than "
-            f"tensors, which are never loaded ({type(error).__name__})"
-        ) from None
-    if not isinstance(data, dict) or not all(
-        isinstance(name, str)
-        and isinstance(value, Tensor)
-        and value.is_floating_point()
-        and value.layout == torch.strided
-        and not value.is_meta
-        for name, value in data.items()
-    ):
-        raise UsageError(f"{path} is not a plain state dict: it should map names to weights")
-    # A small file can describe a vast tensor by repeating one stored number.
-    if sum(map(torch.numel, data.values())) > path.stat().st_size:
-        raise UsageError(f"{path} is damaged: it describes more weights than it holds")
-    if not all(value.isfinite().all() for value in data.values()):
-        raise UsageError(f"{path} has weights that are not finite")
-    return {name: value.detach().float() for name, value in data.items()}
 
 
 def _network(tensors: dict[str, Tensor]) -> dict:

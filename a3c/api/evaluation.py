@@ -31,6 +31,7 @@ from a3c.experience.choice_record import ChoiceRecord, LabelScores
 from a3c.experience.episodes import WAVE, Scores, Watcher, play
 from a3c.experience.task import Task
 from a3c.experience.uncertainty_record import Uncertainty, UncertaintyRecord
+from a3c.isolation import isolated
 from a3c.networks.agent import Agent
 from a3c.networks.choice import ChoiceAgent
 from a3c.networks.quantile_agent import QuantileAgent
@@ -40,7 +41,7 @@ from a3c.runtime.machine import usable_cores
 from a3c.settings.evaluation import EvalSettings
 from a3c.settings.fields import build, names
 
-LEAST_SHARE_SECONDS = 1.5  # a process takes about one to start
+LEAST_SHARE_SECONDS = 1.5  # the fork server takes about that to start
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,7 @@ class Evaluation(Scores):
     # Of a choice network:
     shares: tuple[float, ...] | None = None
     labels: LabelScores | None = None
-    bases: tuple["Evaluation", ...] | None = None  # each alone, on the same episodes
+    bases: tuple[Evaluation, ...] | None = None  # each alone, on the same episodes
     # Of iqn and eqn:
     uncertainty: Uncertainty | None = None
 
@@ -63,6 +64,7 @@ class Evaluation(Scores):
         return {name: value for name, value in data.items() if value is not None}
 
 
+@isolated()
 def evaluate(
     model: str | Path,
     episodes: int | None = None,
@@ -146,7 +148,7 @@ def _with_choices(
             trace = stack.enter_context(draft.open("w", newline="", encoding="utf-8"))
         result = score_whole(record := ChoiceRecord(agent.count, trace))
         record.flush()
-    bases = map(score, agent.settings.basis, agent.members)
+    bases = map(score, agent.settings.basis, agent.members, strict=True)
     return dataclasses.replace(
         result,
         shares=record.shares(),

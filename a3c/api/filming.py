@@ -4,6 +4,7 @@ import ctypes.util
 import inspect
 import os
 import sys
+from annotationlib import Format
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from a3c.blueprint import Blueprint
 from a3c.errors import UsageError, one_line
 from a3c.experience.actor import Step
 from a3c.experience.episodes import Watcher
-from a3c.experience.task import Task
+from a3c.experience.task import Factory, Task
 from a3c.plugins import install_command
 from a3c.runs.video import captioned, video_file
 
@@ -35,14 +36,17 @@ class Stage(Task):
     newest: list[gym.Env] = field(default_factory=list)
 
     def make(self, **overrides: Any) -> gym.Env:
-        settable = isinstance(self.source, EnvSpec) or any(
-            name == "render_mode" or parameter.kind is parameter.VAR_KEYWORD
-            for name, parameter in inspect.signature(self.source).parameters.items()
-        )
+        settable = isinstance(self.source, EnvSpec) or _takes_render_mode(self.source)
         self.newest[:] = [
             super().make(**overrides, **{"render_mode": self.mode} if settable else {})
         ]
         return self.newest[0]
+
+
+def _takes_render_mode(factory: Factory) -> bool:
+    # As text, since annotations may name what is imported only under TYPE_CHECKING.
+    parameters = inspect.signature(factory, annotation_format=Format.STRING).parameters.values()
+    return any(each.name == "render_mode" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 @contextmanager

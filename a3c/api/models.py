@@ -12,7 +12,7 @@ from a3c.runs.model_file import SavedModel, model_path, read_model
 from a3c.settings.fields import build, flag, names
 from a3c.settings.groups import PLUGIN_SETTINGS, TaskSettings, references
 
-Environment = str | Factory
+type Environment = str | Factory
 
 
 def split_env(env: Environment | None) -> tuple[str | None, Factory | None]:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from a3c.api.origins import Origin, resumed_origin
 from a3c.errors import UsageError
 from a3c.networks.agent import Agent
+from a3c.paths import exists
 from a3c.runs.folder import RunFolder
 from a3c.runs.model_file import read_model
 from a3c.runtime.cluster import Cluster
@@ -37,7 +38,7 @@ class Member:
         """
         if run is None:
             raise UsageError("under torchrun, give --run-dir: a restart looks for the run there")
-        places = [run] if run.last.exists() else [f for f in run.nodes() if f.last.exists()]
+        places = [run] if exists(run.last) else [f for f in run.nodes() if exists(f.last)]
         claims = {(f == run, read_model(f.last).record["steps"]): f for f in places}
         own = max(claims, default=(False, -1))
         best = max(everyones := cluster.gather(own))
@@ -59,7 +60,7 @@ class Member:
         with tempfile.TemporaryDirectory() as name:
             copy = RunFolder(Path(name))
             for theirs, ours in ((self.source.last, copy.last), (self.run.best, copy.best)):
-                data = theirs.read_bytes() if not self.index and theirs.exists() else b""
+                data = theirs.read_bytes() if not self.index and exists(theirs) else b""
                 if data := self.cluster.bytes_from(self.leader, data):
                     ours.write_bytes(data)
             origin = resumed_origin(given, copy, restarted)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from a3c.errors import UsageError
+from a3c.paths import exists, is_file
 from a3c.runs.folder import RunFolder
 from a3c.runs.logs import Row
 from a3c.runs.model_file import SavedModel, read_model
@@ -25,12 +26,12 @@ FIXED = (
 
 def read_run(folder: RunFolder) -> tuple[SavedModel, Row]:
     """A run's checkpoint, and the record of its best model."""
-    if not folder.last.is_file():
+    if not is_file(folder.last):
         raise UsageError(f"there is no run to resume at {folder.path}: no {folder.last.name}")
     last = read_model(folder.last)
     if not last.training:
         raise UsageError(f"{folder.last} holds no training state; start from it with --load")
-    return last, read_model(folder.best).record if folder.best.exists() else {}
+    return last, read_model(folder.best).record if exists(folder.best) else {}
 
 
 def resumed_settings(given: Mapping[str, Any], last: SavedModel, finished: bool) -> Settings:

@@ -14,7 +14,7 @@ from a3c.settings import Settings
 STAGES = 10  # of a run's budget, at which it may be pruned
 GRACE_STAGES, RANDOM_TRIALS = 3, 5
 
-Resolve = Callable[[Mapping[str, Any]], Settings]
+type Resolve = Callable[[Mapping[str, Any]], Settings]
 
 
 class Search:

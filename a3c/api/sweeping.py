@@ -15,6 +15,7 @@ from a3c.api.training import check_training
 from a3c.api.trials import Trials
 from a3c.errors import RunFailed, UsageError
 from a3c.experience.task import Factory
+from a3c.paths import is_file
 from a3c.runs.curves import Group
 from a3c.runs.display import Display
 from a3c.runs.folder import RunFolder, new_folder, write_atomically
@@ -47,7 +48,7 @@ def run_sweep(options: Mapping[str, Any], program: str) -> list[Trial]:
     with ExitStack() as stack:
         if invocation.resume:
             folder = RunFolder(Path(invocation.resume).expanduser())
-            if not (folder.path / FILE).is_file():
+            if not is_file(folder.path / FILE):
                 raise UsageError(f"there is no sweep to resume at {folder.path}: no {FILE}")
             stack.enter_context(folder.locked())
             record = _resumed(folder.path, own, gather(typed), factory)
@@ -67,7 +68,7 @@ def run_sweep(options: Mapping[str, Any], program: str) -> list[Trial]:
         display.say(f"Sweeping {runs} runs, {trials.parallel} at a time, in {record.path}")
         try:
             trials.run()
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             trust = " --trust" * bool(_plugins(record) or invocation.trust)
             display.say(f"Next: {program} sweep --resume {shlex.quote(str(record.path))}{trust}")
             raise
@@ -188,7 +189,7 @@ def _conclude(record: Sweep, first: Settings, display: Display) -> list[Trial]:
     ]
     seed = min(result.seed for result in ranked[0].results)
     config = RunFolder(record.path).config
-    if not (best := record.run(ranked[0], seed).config).is_file():
+    if not is_file(best := record.run(ranked[0], seed).config):
         raise UsageError(f"the best trial's {best} is gone; its settings are in the table")
     write_atomically(config, best.read_bytes())
     draw_groups(groups, record.path / "curves.png", "test", "steps")

@@ -24,7 +24,9 @@ from a3c.api.planning import first_map
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
 from a3c.experience.task import Factory, Task, open_task
+from a3c.isolation import isolated
 from a3c.networks.agent import Agent
+from a3c.paths import exists
 from a3c.runs.display import Display, score_text
 from a3c.runs.folder import RunFolder, new_folder
 from a3c.runs.summary import Summary
@@ -32,6 +34,7 @@ from a3c.runtime import machine
 from a3c.runtime.cluster import joined
 from a3c.runtime.crew import pickle_job
 from a3c.runtime.job import Job, Node, Stream, derived_seed
+from a3c.runtime.processes import start_server
 from a3c.runtime.supervisor import SIGNALS, Supervisor
 from a3c.settings import Settings
 from a3c.settings.fields import build
@@ -53,12 +56,15 @@ def train(env: Environment | None = None, **options: Any) -> Summary:
     return summary
 
 
+@isolated()
 def run_training(options: Mapping[str, Any], started_at: float, program: str = "") -> Summary:
     """With `program`, the name that the user typed, the last line says what to type next."""
     name, factory = split_env(options.get("env"))
     given = gather({**options, "env": name})
     invocation = build(Invocation, given)
     given["trust"] = invocation.trust
+    if not build(MachineSettings, given).debug:
+        start_server()
     folder = _named_folder(invocation)
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(joined(build(MachineSettings, given).stall_timeout))
@@ -67,7 +73,7 @@ def run_training(options: Mapping[str, Any], started_at: float, program: str = "
             stack.enter_context(member.folder.claimed(fresh=False))
             origin = member.resumed_origin(given, restarted=not invocation.resume)
         elif folder and invocation.resume:
-            if folder.last.exists():
+            if exists(folder.last):
                 stack.enter_context(folder.claimed(fresh=False))
             origin = resumed_origin(given, folder)
         else:

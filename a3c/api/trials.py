@@ -16,6 +16,7 @@ from a3c.api.search import Search
 from a3c.api.training import run_training
 from a3c.errors import RunFailed, UsageError, one_line
 from a3c.experience.task import Factory
+from a3c.paths import exists
 from a3c.runs.display import Display
 from a3c.runs.folder import RunFolder
 from a3c.runs.model_file import read_model
@@ -23,6 +24,7 @@ from a3c.runs.status import run_status
 from a3c.runs.sweep_record import Result, Sweep, Trial
 from a3c.runtime.cluster import LAUNCHER_VARIABLE
 from a3c.runtime.errands import Errand
+from a3c.runtime.processes import suspending_together
 from a3c.runtime.supervisor import SIGNALS
 from a3c.settings.fields import build
 from a3c.settings.groups import MachineSettings
@@ -39,8 +41,8 @@ def train_and_score(
     os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)  # the run then takes this for the machine
     os.environ.pop(LAUNCHER_VARIABLE, None)
     factory = options["env"] if callable(options.get("env")) else None
-    trust = options.get("trust") or not folder.last.exists()  # a new run has only what was typed
-    if folder.last.exists():
+    trust = options.get("trust") or not exists(folder.last)  # a new run has only what was typed
+    if exists(folder.last):
         start = {"resume": folder.path, "env": factory, "trust": trust}
         start |= {name: options.get(name) for name in ("debug", "workers")}
         last = read_model(folder.last)
@@ -68,6 +70,7 @@ class Trials:
     factory: Factory | None
     display: Display
 
+    @suspending_together()
     def run(self) -> None:
         """Until no trial is open. However that ends, each run has saved and none is left."""
         running: dict[tuple[int, int], Errand[Result]] = {}
@@ -77,12 +80,12 @@ class Trials:
                     running[due[0].number, due[1]] = self._start(*due)
                 if not running:
                     return
-                ended = wait([errand.pipe for errand in running.values()], timeout=0.25)
+                ended = wait([end for errand in running.values() for end in errand.endings], 0.25)
                 for (number, seed), errand in list(running.items()):
                     trial = self.sweep.trials[number]
                     if trial.state == "open" and seed == self.seeds[0]:
                         self._judge(trial, errand)
-                    if errand.pipe in ended:
+                    if any(end in ended for end in errand.endings):
                         self._collect(trial, running.pop((number, seed)))
         finally:
             for errand in running.values():

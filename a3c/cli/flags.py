@@ -19,7 +19,7 @@ from a3c.errors import UsageError, did_you_mean
 from a3c.settings.fields import flag, setting
 from a3c.settings.resolve import ALIASES
 
-Field = tuple[str, Any, Any]  # as dataclasses.make_dataclass takes it
+type Field = tuple[str, Any, Any]  # as dataclasses.make_dataclass takes it
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,7 +116,8 @@ def _flag(field: dataclasses.Field, note: str | None) -> Field:
 
 def _kinds(annotation: Any) -> Iterable[Any]:
     """Every type and literal value inside an annotation."""
-    yield typing.get_origin(annotation) or annotation
+    origin = typing.get_origin(annotation) or annotation
+    yield from _kinds(origin.__value__) if isinstance(origin, typing.TypeAliasType) else [origin]
     for argument in typing.get_args(annotation):
         yield from _kinds(argument)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from a3c.cli import import_api
 from a3c.cli.flags import mirror, parse, program_name
 from a3c.cli.train_command import flag_groups
+from a3c.runtime.processes import start_server
 from a3c.settings.sweep import SweepSettings
 
 DESCRIPTION = (
@@ -17,6 +18,7 @@ DESCRIPTION = (
 def run(arguments: Sequence[str]) -> int:
     groups = {"sweep": mirror(SweepSettings)} | flag_groups()
     options = parse("sweep", DESCRIPTION, groups, arguments)
+    start_server()
     import_api()
     from a3c.api.sweeping import run_sweep
 

@@ -9,6 +9,7 @@ from setproctitle import setproctitle
 import a3c
 from a3c.cli import COMMANDS, import_api
 from a3c.cli.flags import Field, default_text, mirror, parse, program_name
+from a3c.runtime.processes import start_server
 from a3c.settings.fields import names, setting
 from a3c.settings.groups import GROUPS, Invocation, defaults_of
 from a3c.settings.methods import METHODS, Method
@@ -54,6 +55,8 @@ def _notes() -> dict[str, str]:
 
 def run(arguments: Sequence[str]) -> int:
     options = parse("", DESCRIPTION, flag_groups(), arguments)
+    if not options.get("debug"):
+        start_server()  # so that it imports torch while this process does
     import_api()
     from a3c.api.training import run_training
 

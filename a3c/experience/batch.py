@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-Pulse = Callable[[], None]  # called as work gets done, so that slow can be told from stuck
+type Pulse = Callable[[], None]  # called as work gets done, so that slow can be told from stuck
 
 
 class Outcome(NamedTuple):
@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
     labels: np.ndarray | None = None  # [B] int64
 
     @classmethod
-    def at_start(cls, observations: Sequence[Any] | np.ndarray) -> "Outcome":
+    def at_start(cls, observations: Sequence[Any] | np.ndarray) -> Outcome:
         count = len(observations)
         return cls(observations, np.zeros(count), np.zeros(count, bool), np.zeros(count, bool))
 

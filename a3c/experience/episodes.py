@@ -19,7 +19,7 @@ ENDLESS = 10_000  # the steps that an episode gets on a task with no time limit
 
 # Told of each step: the numbers of the wave's episodes, which of them played it, their labels
 # before it, and the step.
-Watcher = Callable[[np.ndarray, np.ndarray, np.ndarray | None, Step], None]
+type Watcher = Callable[[np.ndarray, np.ndarray, np.ndarray | None, Step], None]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Scores:
         """Of the mean. One episode gives no estimate, and zero stands for it."""
         return self.std_return / math.sqrt(max(self.episodes - 1, 1))
 
-    def __add__(self, other: "Scores") -> "Scores":
+    def __add__(self, other: Scores) -> Scores:
         faulty = self.faulty_steps + other.faulty_steps
         return Scores(self.returns + other.returns, self.lengths + other.lengths, faulty)
 

@@ -36,7 +36,8 @@ class RewardWindows:
             }
         signs = np.sign(rollout.rewards).astype(int)
         for kind, wanted in zip(self._kinds, (signs == 0, signs != 0), strict=True):
-            for step, env in self.random.permutation(np.argwhere(wanted & rollout.valid))[:TAKEN]:
+            places = self.random.permutation(np.argwhere(wanted & rollout.valid))
+            for step, env in places[:TAKEN].tolist():
                 rows = [step + back]
                 while len(rows) < self.frames:
                     rows.insert(0, rows[0] - int(rows[0] > 0 and not filler[rows[0] - 1, env]))

@@ -1,8 +1,6 @@
 """Finding, building and probing the environment that a user names."""
 
 import dataclasses
-import functools
-import importlib
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,11 +13,13 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
 
 from a3c.errors import UsageError, did_you_mean, one_line
 from a3c.experience.atari import preprocessed
+from a3c.experience.mujoco_log import compiler_silenced
+from a3c.isolation import isolated
 from a3c.plugins import import_extra, import_module, import_object, install_command
 from a3c.settings.groups import TaskSettings
 from a3c.spaces import Spaces
 
-Factory = Callable[[], gym.Env]
+type Factory = Callable[[], gym.Env]
 
 # Ids that exist only after an import: their pattern, the module, and the extra that installs it.
 FAMILIES = (
@@ -59,6 +59,7 @@ def factory_name(factory: Factory) -> str:
     return f"<{getattr(factory, '__name__', type(factory).__name__).strip('<>')}>"
 
 
+@isolated()
 def open_task(settings: TaskSettings, factory: Factory | None = None) -> Task:
     """Build the environment once, so that a mistake shows before any process starts."""
     source = factory or _find(settings.env)
@@ -131,12 +132,11 @@ def _suggestion(name: str) -> str:
     return did_you_mean(name, gym.registry) or "; for one of your own, use module:ID"
 
 
+@compiler_silenced()
 def _make(settings: TaskSettings, source: EnvSpec | Factory, **overrides: Any) -> gym.Env:
     keywords = settings.env_kwargs | overrides
     limit = settings.max_episode_length
     if isinstance(source, EnvSpec):
-        if str(source.entry_point).startswith("gymnasium.envs.mujoco"):
-            _hush_mujoco()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "builtin type .* has no __module__")  # from Box2D
             env = gym.make(source, max_episode_steps=limit, disable_env_checker=True, **keywords)
@@ -151,14 +151,6 @@ def _make(settings: TaskSettings, source: EnvSpec | Factory, **overrides: Any) -
     for wrapper in settings.wrappers:
         env = import_object(wrapper)(env)
     return ActionRepeat(env, settings.action_repeat) if settings.action_repeat > 1 else env
-
-
-@functools.cache
-def _hush_mujoco() -> None:
-    """Or it prints each of its warnings for every environment, hundreds of times in a run."""
-    mujoco = importlib.import_module("mujoco")
-    if mujoco.get_mju_user_warning() is None:
-        mujoco.set_mju_user_warning(functools.cache(warnings.warn))
 
 
 class ActionRepeat(gym.Wrapper):

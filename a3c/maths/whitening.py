@@ -12,6 +12,7 @@ equally in the means, so that one huge gradient cannot take them over.
 
 import torch
 from torch import Tensor
+from torch.linalg import vector_norm
 
 DAMPING = 0.1  # of the mean eigenvalue; it bounds how far a quiet direction is amplified
 MEMORY = 50  # gradients in the running means
@@ -37,7 +38,7 @@ class Whitener:
 
     def __call__(self) -> None:
         """Whiten the gradient in place. It must be finite."""
-        if not self._covariances or (norm := self._matrix.norm().item()) < 1e-18:
+        if not self._covariances or (norm := vector_norm(self._matrix).item()) < 1e-18:
             return
         self._count += 1
         unit = whitened = self._matrix / norm
@@ -49,7 +50,7 @@ class Whitener:
                 self._roots[axis] = _inverse_root(covariance)
             if (root := self._roots.get(axis)) is not None:
                 whitened = whitened @ root if axis else root @ whitened
-        torch.mul(whitened, norm / whitened.norm().item(), out=self._matrix)
+        torch.mul(whitened, norm / vector_norm(whitened).item(), out=self._matrix)
 
 
 def _inverse_root(covariance: Tensor) -> Tensor:  # [N, N], with a trace of 1

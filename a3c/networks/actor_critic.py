@@ -51,7 +51,7 @@ class Critic(nn.Module):
         self.trunk = trunk
         self.linear = Value(width)
 
-    def features(self, seen: "Unrolled") -> Tensor:  # [N, width]
+    def features(self, seen: Unrolled) -> Tensor:  # [N, width]
         return self.trunk(seen.inputs, seen.memory) if self.trunk else seen.features
 
 
@@ -72,7 +72,7 @@ class TowerCritic(nn.Sequential):
     def linear(self) -> nn.Module:
         return self[2]
 
-    def features(self, seen: "Unrolled") -> Tensor:  # [N, width]
+    def features(self, seen: Unrolled) -> Tensor:  # [N, width]
         first, second, _ = self
         remembered = seen.features if self.shapes_actor else seen.features.detach()
         return second(first(torch.cat([seen.inputs["vector"], remembered], -1)))
@@ -81,7 +81,7 @@ class TowerCritic(nn.Sequential):
 class Unrolled:
     """An agent's outputs for percepts [T, B, ...]. Each is computed when it is first read."""
 
-    def __init__(self, agent: "ActorCritic", percepts: Tensors, memory: Memory) -> None:
+    def __init__(self, agent: ActorCritic, percepts: Tensors, memory: Memory) -> None:
         self.agent, self.memory, self.shape = agent, memory, percepts["vector"].shape[:2]
         self.rows = {name: tensor.flatten(0, 1) for name, tensor in percepts.items()}
         self.inputs = agent.prepare(self.rows)

@@ -10,7 +10,7 @@ from a3c.networks.feedback import Feedback
 from a3c.networks.memory import Memory
 from a3c.networks.normalizer import Normalizer
 
-Tensors = dict[str, Tensor]
+type Tensors = dict[str, Tensor]
 
 
 class Decision(NamedTuple):

@@ -122,8 +122,8 @@ class Beta(nn.Module):
 
     def draw(self, parameters: Tensor, explore: bool) -> Tensor:  # [N, width]
         up, down = self.shapes(parameters)
-        if explore:  # X / (X + Y) is Beta for Gamma variates X and Y
-            up, down = torch._standard_gamma(up + 1), torch._standard_gamma(down + 1)
+        if explore:
+            return 2 * torch.distributions.Beta(up + 1, down + 1, validate_args=False).sample() - 1
         return (up - down) / (up + down)
 
     def assess(self, parameters: Tensor, sample: Tensor) -> Assessment:

@@ -1,5 +1,6 @@
 """From a percept's vector and images to one row of features."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -130,7 +131,7 @@ def _users_encoder(model: str, shapes: dict[str, tuple[int, ...]]) -> tuple[nn.M
     if rows != 2:
         raise UsageError(f"--model {model} gave {rows} rows of features for 2 rows of input")
     for module in encoder.modules():
-        if isinstance(module, nn.modules.batchnorm._BatchNorm | nn.modules.dropout._DropoutNd):
+        if re.search("BatchNorm|Dropout", type(module).__name__):
             raise UsageError(
                 f"--model {model} has a {type(module).__name__}, which would make the policy that "
                 "learns differ from the one that acted; use LayerNorm or GroupNorm"

@@ -1,16 +1,14 @@
 """Dense layers, initialised as policy gradients like them."""
 
 import math
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
-Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 ACTIVATIONS = {"tanh": torch.tanh_, "relu": torch.relu_, "silu": nn.functional.silu}
 
 
-def orthogonal(layer: Layer, gain: float = math.sqrt(2)) -> Layer:
+def orthogonal[Layer: (nn.Linear, nn.Conv2d)](layer: Layer, gain: float = math.sqrt(2)) -> Layer:
     assert layer.bias is not None
     nn.init.orthogonal_(layer.weight, gain)
     nn.init.zeros_(layer.bias)

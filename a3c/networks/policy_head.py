@@ -17,7 +17,7 @@ from a3c.networks.memory import Memory, SmoothNoise
 from a3c.settings.groups import NetworkSettings
 from a3c.spaces.actions import ActionCodec
 
-Continuous = Gaussian | Beta
+type Continuous = Gaussian | Beta
 
 
 def continuous_distribution(bounded: list[bool], settings: NetworkSettings) -> Continuous | None:

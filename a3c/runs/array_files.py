@@ -13,8 +13,9 @@ import numpy as np
 from numpy.lib.format import open_memmap
 
 from a3c.errors import UsageError, one_line
+from a3c.paths import exists
 
-Layout = dict[str, tuple[tuple[int, ...], str]]  # each array's shape and type
+type Layout = dict[str, tuple[tuple[int, ...], str]]  # each array's shape and type
 
 
 def size_in_bytes(layout: Layout) -> int:
@@ -23,7 +24,7 @@ def size_in_bytes(layout: Layout) -> int:
 
 def make_arrays(folder: Path, layout: Layout) -> None:
     """Create them, full of zeros, unless they are there. Either way, check that they open."""
-    if layout and not folder.exists():
+    if layout and not exists(folder):
         draft = folder.with_name(f".{folder.name}.part")
         shutil.rmtree(draft, ignore_errors=True)
         try:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from a3c.errors import UsageError
+from a3c.paths import is_file
 from a3c.runs.folder import RunFolder
 from a3c.settings.config_file import read_config
 
@@ -49,11 +50,10 @@ def find_runs(paths: Iterable[str | Path]) -> list[RunFolder]:
     """Each path is a run, or a folder such as a sweep's with runs up to three levels inside."""
     found: dict[Path, RunFolder] = {}
     for path in (Path(name).expanduser() for name in paths):
-        patterns = ("*/", "*/*/", "*/*/*/") if not RunFolder(path).metrics.is_file() else ()
+        patterns = ("*/", "*/*/", "*/*/*/") if not is_file(RunFolder(path).metrics) else ()
         places = [path, *sorted(place for pattern in patterns for place in path.glob(pattern))]
-        runs = [
-            f for f in map(RunFolder, places) if all(map(os.path.isfile, (f.metrics, f.config)))
-        ]
+        folders = (RunFolder(place) for place in places if os.access(place, os.X_OK))
+        runs = [f for f in folders if is_file(f.metrics) and is_file(f.config)]
         if not runs:
             raise UsageError(f"there is no run at or inside {path}")
         found |= {run.path.resolve(): run for run in runs}
@@ -104,7 +104,7 @@ def read_curve(run: RunFolder, returns: str, x: str) -> Curve:
         try:
             row = json.loads(line)
             points.append((float(row[x]), float(row["mean_return"])))
-        except (ValueError, KeyError, TypeError):  # half-written, or no episode had ended yet
+        except ValueError, KeyError, TypeError:  # half-written, or no episode had ended yet
             continue
     table = np.array(points).reshape(-1, 2)
     table = table[np.isfinite(table).all(1)]
@@ -117,7 +117,7 @@ def read_curve(run: RunFolder, returns: str, x: str) -> Curve:
 
 def _lines(path: Path, source: str) -> list[bytes]:
     """Found by a scan of the bytes, which is ten times as fast as parsing every row."""
-    if not path.is_file() or not path.stat().st_size:
+    if not is_file(path) or not path.stat().st_size:
         return []
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         starts = array(

@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from a3c.errors import UsageError
+from a3c.paths import exists
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,13 @@ class RunFolder:
     def log(self, role: str) -> Path:
         return self.path / "logs" / f"{role}.log"
 
-    def of_node(self, index: int) -> "RunFolder":
+    def of_node(self, index: int) -> RunFolder:
         """For the logs, the replay and the spare checkpoint of a node that does not lead."""
         return RunFolder(self.path / "nodes" / str(index))
 
-    def nodes(self) -> list["RunFolder"]:
-        return [RunFolder(path) for path in self.of_node(0).path.parent.glob("*/")]
+    def nodes(self) -> list[RunFolder]:
+        folder = self.of_node(0).path.parent
+        return list(map(RunFolder, folder.iterdir())) if exists(folder) else []
 
     def in_use(self) -> bool:
         """This only reads, unlike a FileLock, so it also works on someone else's run."""
@@ -101,7 +103,7 @@ class RunFolder:
         with self.locked():
             files = self.last, self.best, self.config, self.metrics, self.summary, self.replay
             for file in files:
-                if fresh and file.exists():
+                if fresh and exists(file):
                     raise UsageError(
                         f"{self.path} already holds a run's {file.name}; go on with --resume, "
                         "or choose another --run-dir"

@@ -8,7 +8,7 @@ from typing import Any
 
 from a3c.runs.folder import RunFolder
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def report_interval(seconds: float) -> float:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from a3c.blueprint import Blueprint
 from a3c.errors import RunFailed, UsageError, one_line
+from a3c.paths import is_file, is_folder
 from a3c.runs.folder import RunFolder, write_atomically
 
 FORMAT_VERSION = 1
@@ -52,13 +53,13 @@ def write_model(path: Path, model: SavedModel) -> None:
 def model_path(name: str | Path) -> Path:
     """The file that a user means. A run folder means its best model, or else its last."""
     path = Path(name).expanduser()
-    if path.is_dir():
+    if is_folder(path):
         folder = RunFolder(path)
         for file in (folder.best, folder.last):
-            if file.is_file():
+            if is_file(file):
                 return file
         raise UsageError(f"{path} holds no model: it has no {folder.best.name}")
-    if not path.is_file():
+    if not is_file(path):
         raise UsageError(f"there is no model file or run folder at {path}")
     return path
 

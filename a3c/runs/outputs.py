@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from a3c.errors import UsageError
+from a3c.paths import is_folder
 from a3c.runs.folder import drafted
 
 
@@ -15,7 +16,7 @@ def output_file(name: str | Path, flag: str, *suffixes: str) -> Iterator[Path]:
     The suffix is checked so that a slip cannot overwrite a model.
     """
     path = Path(name).expanduser()
-    if path.suffix.lower() not in suffixes or path.is_dir():
+    if path.suffix.lower() not in suffixes or is_folder(path):
         raise UsageError(
             f"{flag} should name a {' or '.join(suffixes)} file (got {str(name)!r:.80})"
         )

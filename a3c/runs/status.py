@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from a3c.errors import UsageError
+from a3c.paths import is_file
 from a3c.runs.folder import RunFolder
 from a3c.runs.logs import Row
 
@@ -14,23 +15,23 @@ TAIL_BYTES = 1 << 20  # holds a report from each of the most workers that a run 
 def run_status(path: Path) -> Row:
     """`state` is running, ended, or dead for a run that was killed before it could sum up."""
     folder = RunFolder(path)
-    if not folder.last.is_file() and not folder.summary.is_file():
+    if not is_file(folder.last) and not is_file(folder.summary):
         raise UsageError(f"there is no run at {path}")
     running = folder.in_use()  # asked first: a run sums up before it lets go of the lock
     status = _newest_report(folder)
-    if folder.last.is_file():
+    if is_file(folder.last):
         status["checkpoint_age_seconds"] = time.time() - folder.last.stat().st_mtime
-    if running or not folder.summary.is_file():
+    if running or not is_file(folder.summary):
         return {"state": "running" if running else "dead"} | status
     try:
         summary = json.loads(folder.summary.read_bytes())
         return {"state": "ended"} | status | summary | {"seconds": summary["total_seconds"]}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise UsageError(f"{folder.summary} is damaged") from None
 
 
 def _newest_report(folder: RunFolder) -> Row:
-    if not folder.metrics.is_file():
+    if not is_file(folder.metrics):
         return {}
     with folder.metrics.open("rb") as file:
         file.seek(max(folder.metrics.stat().st_size - TAIL_BYTES, 0))

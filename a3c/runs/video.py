@@ -12,7 +12,7 @@ from a3c.errors import UsageError
 from a3c.plugins import import_extra
 from a3c.runs.outputs import output_file
 
-Sink = Callable[[Image.Image], None]
+type Sink = Callable[[Image.Image], None]
 
 GIF_RATE, MOST_GIF_FRAMES = 25, 3000  # viewers slow a faster one down; it is built in memory
 LINE = 20  # pixels
@@ -34,8 +34,8 @@ def _mp4(path: Path, rate: float) -> Iterator[Sink]:
         stream = file.add_stream("h264", Fraction(rate).limit_denominator(100), pix_fmt="yuv420p")
 
         def add(frame: Image.Image) -> None:
-            if not stream.codec_context.is_open:  # the colours are stored for blocks of 2 x 2
-                stream.width, stream.height = (side + side % 2 for side in frame.size)
+            if not stream.cctx.is_open:  # the colours are stored for blocks of 2 x 2
+                stream.cctx.width, stream.cctx.height = (side + side % 2 for side in frame.size)
             file.mux(stream.encode(av.VideoFrame.from_image(frame)))
 
         yield add

@@ -73,7 +73,7 @@ class Board:
     def phase(self, phase: Phase) -> None:
         self.rows[MAIN, Count.PHASE] = phase
 
-    def pulse(self, row: int) -> "Heartbeat":
+    def pulse(self, row: int) -> Heartbeat:
         return Heartbeat(self.rows[row].data)
 
 

@@ -10,7 +10,9 @@ import sys
 import time
 import traceback
 import warnings
+from collections import Counter
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -26,6 +28,7 @@ from a3c.runtime.tester import Tester
 from a3c.runtime.worker import Worker
 
 DUMP_STACK = signal.SIGUSR1
+WARNINGS_KEPT = 5
 
 
 def role_name(row: int) -> str:
@@ -38,21 +41,13 @@ def build_role(row: int, job: Job, store: Store, board: Board, send: Send) -> Wo
     return Worker(job, store, board, send, row)
 
 
-def child_main(
-    row: int, parcel: torch.Tensor, store: Store, board: Board, pipe: Connection
-) -> None:
-    # Ctrl-C reaches us too, and the parent acts on it. Simulators that we start would inherit an
-    # ignored or blocked signal, but not a handler.
-    signal.signal(signal.SIGINT, lambda *_: None)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-    torch.set_num_threads(1)
-
+def child_main(pipe: Connection, row: int, parcel: bytes, store: Store, board: Board) -> None:
     def send(kind: str, content: Row) -> None:
         pipe.send((kind, content))
 
     log = None
     try:
-        job: Job = pickle.loads(parcel.numpy().tobytes())
+        job: Job = pickle.loads(parcel)
         setproctitle(f"a3c {role_name(row)} {job.folder.path}")
         log = job.folder.log(role_name(row))
         dumps = log.open("a")
@@ -60,14 +55,9 @@ def child_main(
         faulthandler.register(DUMP_STACK, dumps)
         if row != TESTER:
             _settle(job, row)
-
-        def log_warning(message: Warning | str, *details: Any) -> None:
-            append_line(log, f"warning: {message}")
-
-        warnings.showwarning = log_warning  # type: ignore[assignment]
+        _log_warnings(log)
         role = build_role(row, job, store, board, send)
         gc.freeze()
-        gc.enable()
         send("ready", {})
         pulse = board.pulse(row)
         while role.work():
@@ -88,19 +78,25 @@ def child_main(
 
 
 def _exit(code: int) -> None:
-    """At once: the interpreter takes a quarter of a second to unload torch."""
+    """Leave at once, without waiting for any thread or process of an environment's."""
     with contextlib.suppress(OSError):
         sys.stdout.flush()
-    kill_descendants(os.getpid())
+    for process in psutil.Process().children(recursive=True):  # simulators
+        with contextlib.suppress(psutil.Error):
+            process.kill()
     os._exit(code)
 
 
-def kill_descendants(pid: int) -> None:
-    """End any simulators that a worker's environments started."""
-    with contextlib.suppress(psutil.Error):
-        for process in psutil.Process(pid).children(recursive=True):
-            with contextlib.suppress(psutil.Error):
-                process.kill()
+def _log_warnings(log: Path) -> None:
+    """Keep the first few from each place: some simulators warn on every step."""
+    counts: Counter[tuple[str, int]] = Counter()
+
+    def show(message: Warning | str, kind: type, file: str, line: int, *_: Any) -> None:
+        counts[file, line] += 1
+        if counts[file, line] <= WARNINGS_KEPT:
+            append_line(log, f"warning: {message}")
+
+    warnings.showwarning = show  # type: ignore[assignment]
 
 
 def _settle(job: Job, rank: int) -> None:

@@ -4,33 +4,29 @@ Each child has a pipe of its own. A shared queue, event or lock could be held by
 """
 
 import contextlib
-import os
 import signal
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
+from multiprocessing.connection import wait
 from typing import Protocol
 
-import cloudpickle
 import psutil
-import torch.multiprocessing  # which sends shared tensors by their descriptors
+import torch.multiprocessing  # noqa: F401 (it sends shared tensors by their descriptors)
 
 from a3c.errors import RunFailed, UsageError, one_line
+from a3c.pickling import dumps
 from a3c.runs.logs import Row, append_line
-from a3c.runtime import tether
 from a3c.runtime.board import TESTER, Board, Count, Phase
-from a3c.runtime.child import DUMP_STACK, child_main, kill_descendants, role_name
+from a3c.runtime.child import DUMP_STACK, child_main, role_name
 from a3c.runtime.job import Job
+from a3c.runtime.processes import ChildProcess
 from a3c.runtime.store import Store
-from a3c.runtime.tether import Tether, clean_start, run_tethered
 
 TICK_SECONDS = 0.05
 START_SECONDS = 600  # building a simulator may take this long without a sign of life
 RESTART_WINDOW_SECONDS = 600
 
-Receive = Callable[[str, str, Row], None]  # a role's name, a kind of message and its content
+type Receive = Callable[[str, str, Row], None]  # a role's name, a kind of message and its content
 
 
 class Crew(Protocol):
@@ -48,31 +44,22 @@ class Crew(Protocol):
         """End them all, now."""
 
 
-@dataclass
-class Child:
-    process: BaseProcess
-    pipe: Connection
-    restarted_at: list[float]
-    ready: bool = False
-    done: bool = False
-    error: Row = field(default_factory=dict)
-    pulses: int = -1
-    silent_seconds: float = 0.0
-    stalled: bool = False
+class Child(ChildProcess):
+    """A worker or the test process, and what it has told us."""
 
-    def kill(self) -> None:
-        if self.process.pid and self.process.is_alive():
-            kill_descendants(self.process.pid)
-            self.process.kill()
+    def __init__(self, restarted_at: list[float], *arguments: object) -> None:
+        super().__init__(child_main, *arguments)
+        self.restarted_at = restarted_at
+        self.ready = self.done = self.stalled = False
+        self.error: Row = {}
+        self.pulses, self.silent_seconds = -1, 0.0
 
 
 class ProcessCrew:
     def __init__(self, job: Job, store: Store, board: Board, receive: Receive) -> None:
         self.job, self.store, self.board, self.receive = job, store, board, receive
         self.children: dict[int, Child] = {}
-        # In shared memory: starting a child blocks on any argument that overfills a pipe.
-        parcel = bytearray(pickle_job(job))
-        self._parcel = torch.frombuffer(parcel, dtype=torch.uint8).clone().share_memory_()
+        self._parcel = pickle_job(job)
         self._ticked_at = time.monotonic()
 
     def start(self) -> None:
@@ -99,26 +86,21 @@ class ProcessCrew:
         for child in self.children.values():
             child.kill()
         while self.children:
-            _release(self.children.popitem()[1])
+            self.children.popitem()[1].close()
 
     def _spawn(self, row: int, restarted_at: list[float]) -> None:
-        ours, theirs = tether.CONTEXT.Pipe(duplex=False)
-        arguments = Tether(), child_main, row, self._parcel, self.store, self.board, theirs
-        # Not a daemon, because those may not have children and simulators sometimes do.
-        process = tether.CONTEXT.Process(target=run_tethered, args=arguments, name=role_name(row))
-        with clean_start(), theirs:
-            process.start()
-            self.children[row] = Child(process, ours, restarted_at)
+        self.children[row] = Child(restarted_at, row, self._parcel, self.store, self.board)
 
     def _read(self, row: int, child: Child) -> None:
         while child.pipe.poll():
             try:
                 kind, content = child.pipe.recv()
-            except (EOFError, OSError):  # it is dying, perhaps in mid-message
+            except EOFError, OSError:  # it is dying, perhaps in mid-message
                 child.process.join(TICK_SECONDS)
                 return
             if kind == "ready":
                 child.ready, child.silent_seconds = True, 0.0
+                child.note_descendants()
             elif kind == "done":
                 child.done = True
             elif kind == "error":
@@ -134,23 +116,20 @@ class ProcessCrew:
             return
         child.silent_seconds += elapsed
         timeout = self.job.settings.machine.stall_timeout
-        assert child.process.pid
         if child.stalled:
             if child.silent_seconds > 0.3:
                 child.kill()
         elif child.silent_seconds > timeout and (
-            child.ready
-            or child.silent_seconds > START_SECONDS
-            or psutil.Process(child.process.pid).status() == psutil.STATUS_STOPPED
+            child.ready or child.silent_seconds > START_SECONDS or _is_stopped(child.pid)
         ):
             child.stalled, child.silent_seconds = True, 0.0
             append_line(self.job.folder.log(role_name(row)), "stalled; its stack follows")
-            os.kill(child.process.pid, DUMP_STACK)
-            os.kill(child.process.pid, signal.SIGCONT)
+            child.send_signal(DUMP_STACK)
+            child.send_signal(signal.SIGCONT)
 
     def _bury(self, row: int, child: Child) -> None:
         code = child.process.exitcode or 0
-        _release(self.children.pop(row))
+        self.children.pop(row).close()
         if child.done or self.board.phase == Phase.ABANDONED:
             return
         name, machine = role_name(row), self.job.settings.machine
@@ -183,6 +162,12 @@ class ProcessCrew:
         self._spawn(row, [*recent, now])
 
 
+def _is_stopped(pid: int) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    return False
+
+
 def crew_rows(job: Job) -> list[int]:
     return [*range(len(job.posts)), *([] if job.node.index else [TESTER])]
 
@@ -190,15 +175,9 @@ def crew_rows(job: Job) -> list[int]:
 def pickle_job(job: Job) -> bytes:
     """With cloudpickle, so that lambdas and a notebook's classes reach the children."""
     try:
-        return cloudpickle.dumps(job)
+        return dumps(job)
     except Exception as error:
         raise UsageError(
             f"the environment cannot be sent to the workers ({one_line(error)}); let its function "
             "build all that it needs, or use --debug"
         ) from error
-
-
-def _release(child: Child) -> None:
-    child.process.join()
-    child.process.close()
-    child.pipe.close()

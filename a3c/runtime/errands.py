@@ -1,54 +1,39 @@
 """Running a few functions side by side, in processes that last no longer than they do."""
 
 import contextlib
-import gc
 import pickle
 from collections.abc import Callable, Sequence
-from multiprocessing.connection import Connection
-from typing import Generic, TypeVar
-
-import cloudpickle
+from multiprocessing.connection import Connection, wait
 
 from a3c.errors import RunFailed, UsageError, one_line
-from a3c.runtime import tether
-from a3c.runtime.tether import Tether, clean_start, run_tethered
-
-T = TypeVar("T")
+from a3c.pickling import dumps
+from a3c.runtime.processes import ChildProcess, suspending_together
 
 
-class Errand(Generic[T]):
-    """A function at work in a process of its own. Its pipe can be read once it is over."""
+class Errand[T](ChildProcess):
+    """A function that runs in a process of its own."""
 
     def __init__(self, work: Callable[[], T]) -> None:
-        self.pipe, theirs = tether.CONTEXT.Pipe(duplex=False)
-        arguments = Tether(), _run, cloudpickle.dumps(work), theirs
-        self.process = tether.CONTEXT.Process(target=run_tethered, args=arguments)
-        try:
-            with clean_start(), theirs:
-                self.process.start()
-        except (KeyboardInterrupt, SystemExit):  # nobody else knows of it yet
-            if self.process.pid:
-                self.close()
-            raise
+        super().__init__(_run, dumps(work))
+
+    @property
+    def endings(self) -> list[Connection | int]:
+        """One of these can be read once it is over. A simulator may hold its pipe open."""
+        return [self.pipe, self.process.sentinel]
 
     def result(self) -> T:
-        try:
-            result = self.pipe.recv()
-        except EOFError:
-            raise RunFailed("its process died") from None
-        if isinstance(result, Exception):
-            raise result
-        return result
-
-    def close(self) -> None:
-        self.process.kill()
-        self.process.join()
-        self.pipe.close()
+        wait(self.endings)
+        with contextlib.suppress(EOFError):
+            if self.pipe.poll():
+                if isinstance(result := self.pipe.recv(), Exception):
+                    raise result
+                return result
+        raise RunFailed("its process died")
 
 
-def side_by_side(works: Sequence[Callable[[], T]]) -> list[T]:
+def side_by_side[T](works: Sequence[Callable[[], T]]) -> list[T]:
     """The results, in order. The last is worked out in this process."""
-    with contextlib.ExitStack() as stack:
+    with suspending_together(), contextlib.ExitStack() as stack:
         errands = [stack.enter_context(contextlib.closing(Errand(work))) for work in works[:-1]]
         own = works[-1]()
         try:
@@ -57,11 +42,9 @@ def side_by_side(works: Sequence[Callable[[], T]]) -> list[T]:
             raise RunFailed(f"a helper failed: {error}; --workers 1 does without them") from None
 
 
-def _run(parcel: bytes, pipe: Connection) -> None:
+def _run(pipe: Connection, parcel: bytes) -> None:
     try:
-        work = pickle.loads(parcel)
-        gc.enable()
-        pipe.send(work())
+        pipe.send(pickle.loads(parcel)())
     except (RunFailed, UsageError) as error:
         pipe.send(error)
     except Exception as error:

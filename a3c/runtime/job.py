@@ -13,7 +13,7 @@ from a3c.runs.folder import RunFolder
 from a3c.runs.logs import Row
 from a3c.settings import Settings
 
-Send = Callable[[str, Row], None]  # a kind of message and its content, to the main process
+type Send = Callable[[str, Row], None]  # a kind of message and its content, to the main process
 
 
 class Stream(IntEnum):

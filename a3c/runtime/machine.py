@@ -1,5 +1,7 @@
 """Fitting a run to the machine, and refusing one that cannot fit."""
 
+import contextlib
+import functools
 import math
 import os
 import resource
@@ -18,12 +20,13 @@ from a3c.experience.backends import choose_backend
 from a3c.experience.task import Task
 from a3c.networks.agent import Agent
 from a3c.networks.encoders import Inputs
+from a3c.paths import exists, is_folder
 from a3c.runs.array_files import size_in_bytes
+from a3c.runtime.errands import Errand
 from a3c.runtime.job import Job, Post
 from a3c.runtime.optimizers import moment_count
 from a3c.settings import Settings
 
-PROCESS_BYTES = 150 * 2**20  # the private part of a Python process with torch in it
 TUNED_WORKERS = 2  # the number that the defaults and presets are written for
 SHARED_MEMORY = Path("/dev/shm")
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -93,12 +96,26 @@ def wants_bfloat16(precision: str, weights: int, device: str) -> bool:
     """Converting costs more than it saves on small networks, and where the CPU must emulate it."""
     if precision != "auto":
         return precision == "bfloat16"
-    return device == "cpu" and weights > 100_000 and torch.cpu._is_avx512_bf16_supported()
+    native = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16", "bf16")))
+    return device == "cpu" and weights > 100_000 and native
 
 
 def free_memory() -> int:
-    limits = [Path(name).read_text().strip() for name in CGROUP_LIMITS if Path(name).exists()]
+    limits = [Path(name).read_text().strip() for name in CGROUP_LIMITS if exists(Path(name))]
     return min([psutil.virtual_memory().available, *(int(n) for n in limits if n.isdigit())])
+
+
+@functools.cache
+def process_bytes() -> int:
+    """The memory that one child has to itself, measured on one that has taken a gradient."""
+    with contextlib.closing(Errand(_own_bytes)) as errand:
+        return errand.result()
+
+
+def _own_bytes() -> int:
+    layer = torch.nn.LSTM(64, 64)
+    layer(torch.ones(16, 16, 64))[0].sum().backward()
+    return psutil.Process().memory_full_info().uss
 
 
 def check_resources(job: Job, agent: Agent) -> None:
@@ -119,18 +136,18 @@ def check_resources(job: Job, agent: Agent) -> None:
     row += 4 * 8 * (settings.network.hidden_size or 64)
     rollout = (settings.method.num_steps + 1) * machine.envs_per_worker * row
     processes = 0 if machine.debug else workers + 1
-    private = processes * PROCESS_BYTES + workers * (3 * trained + rollout)
+    private = (processes and processes * process_bytes()) + workers * (3 * trained + rollout)
     _require(
         "memory",
         2 * shared + private + replay,
         free_memory(),
         f"lower {also}--workers, --envs-per-worker, --num-steps or --hidden-size",
     )
-    if SHARED_MEMORY.is_dir():
+    if is_folder(SHARED_MEMORY):
         remedy = "enlarge it (in Docker, with --shm-size)"
         _require(str(SHARED_MEMORY), shared + 2**16, shutil.disk_usage(SHARED_MEMORY).free, remedy)
-    disk = shutil.disk_usage(next(p for p in (at, *at.absolute().parents) if p.exists())).free
-    saves = 2 * (shared + trained + frozen) + 2**20 + replay * (not job.folder.replay.exists())
+    disk = shutil.disk_usage(next(p for p in (at, *at.absolute().parents) if exists(p))).free
+    saves = 2 * (shared + trained + frozen) + 2**20 + replay * (not exists(job.folder.replay))
     _require("disk", saves, disk, f"free some, or choose another {also}--run-dir")
 
     needed = psutil.Process().num_fds() + 24 + 3 * processes + len(job.algorithm.layout())

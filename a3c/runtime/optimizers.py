@@ -6,6 +6,7 @@ workers race on, and import the compiler in every process.
 
 import torch
 from torch import Tensor
+from torch.optim.functional import adam
 
 from a3c.settings.groups import OptimizerSettings
 
@@ -45,13 +46,14 @@ def apply_gradient(
         weights.addcdiv_(gradient, squares.sqrt_().add_(EPSILON), value=-lr)
         return
     mean, square, *largest = moments.unbind()
-    torch._fused_adam_(  # the kernel of torch.optim.Adam(fused=True)
+    adam(
         [weights],
         [gradient],
         [mean],
         [square],
         largest,
-        [torch.tensor(float(step))],
+        [torch.tensor(step - 1.0)],  # it adds the one itself
+        fused=True,
         lr=lr,
         beta1=momentum,
         beta2=ADAM_DECAY,

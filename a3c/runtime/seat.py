@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from torch import Tensor
 
-from a3c.contracts import A
+from a3c.networks.agent import Agent
 from a3c.runs.array_files import open_arrays
 from a3c.runtime.board import Board, Count
 from a3c.runtime.job import Job
@@ -28,7 +28,7 @@ class WorkerSeat:
     def progress(self) -> float:
         return min(self.job.progress(self.steps()), 1.0)
 
-    def target(self, agent: A) -> A:
+    def target[A: Agent](self, agent: A) -> A:
         self._private = self._shared.to(self.replica.weights.device, copy=True)
         return self.replica.twin(agent, self._private)
 

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from a3c.contracts import A
 from a3c.maths.moments import pooled
 from a3c.networks.agent import Agent
 from a3c.runtime.optimizers import moment_count
@@ -89,7 +88,7 @@ class Replica:
         self._statistics = store.statistics.numpy()
         self.pull_statistics()
 
-    def twin(self, agent: A, weights: Tensor) -> A:
+    def twin[A: Agent](self, agent: A, weights: Tensor) -> A:
         """A copy of the agent, or of its trained part, whose parameters are views of `weights`."""
         twin = copy.deepcopy(agent, {id(p): p for p in _frozen(agent)})
         _bind(_trained(twin), weights)

@@ -21,6 +21,7 @@ from a3c.runtime.inline_crew import InlineCrew
 from a3c.runtime.job import Job
 from a3c.runtime.merger import Merger
 from a3c.runtime.monitor import Monitor
+from a3c.runtime.processes import suspending_together
 from a3c.runtime.store import Replica, Store
 from a3c.settings.config_file import config_text
 
@@ -51,7 +52,7 @@ class Supervisor:
     def run(self, display: Display, best: Row) -> Summary:
         """Train to the end. However that comes, the state is saved and no process is left."""
         job = self.job
-        with self._catching_signals():
+        with self._catching_signals(), suspending_together():
             self._save()  # from here on the run can be resumed
             job.folder.summary.unlink(missing_ok=True)
             if not job.node.index:

@@ -9,6 +9,7 @@ import numpy as np
 from a3c.experience.episodes import Scores, play
 from a3c.experience.task import Task
 from a3c.networks.agent import for_playing
+from a3c.paths import exists
 from a3c.runs.logs import Row, append_line, format_row
 from a3c.runs.model_file import SavedModel, read_model, write_model
 from a3c.runtime.board import TESTER, Board, Count, Phase
@@ -31,7 +32,7 @@ class Tester:
     def __init__(self, job: Job, store: Store, board: Board, send: Send) -> None:
         self.job, self.board, self.send, self.run = job, board, send, job.settings.run
         self.replica = Replica(job.algorithm.agent(), store)
-        self.best: Row = read_model(job.folder.best).record if job.folder.best.exists() else {}
+        self.best: Row = read_model(job.folder.best).record if exists(job.folder.best) else {}
         self._due_at = time.monotonic() + self.run.eval_every
         self._newest: Row = {}  # the record of the snapshot that the replica holds
         self._scored_steps, self._worst = -1, np.inf

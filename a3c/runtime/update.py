@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 from torch import Tensor
+from torch.linalg import vector_norm
 
 from a3c.errors import RunFailed
 from a3c.maths.whitening import Whitener
@@ -64,10 +65,9 @@ class HogwildUpdate:
     def __call__(self, loss: Tensor) -> None:
         replica = self.replica
         parts = torch.autograd.grad(loss, replica.parameters, materialize_grads=True)
-        with torch.no_grad():  # in older releases, the zeros of unused weights want gradients
-            torch._foreach_copy_(self._gradient_parts, parts)
+        torch.foreach.copy_(self._gradient_parts, parts)
         gradient = self._on_host.copy_(self._gradient)
-        norms = {name: gradient[group].norm().item() for name, group in replica.groups.items()}
+        norms = {name: vector_norm(gradient[part]).item() for name, part in replica.groups.items()}
         # Checked before clipping, which would spread one NaN over the whole gradient.
         if math.isfinite(norm := math.hypot(*norms.values())):
             self.gradient_norm, self._skips_in_a_row = norm, 0

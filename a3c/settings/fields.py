@@ -7,16 +7,14 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from a3c.errors import UsageError
 
-T = TypeVar("T")
 
-
-def setting(default: T, help: str, metavar: str | None = None) -> T:
+def setting[T](default: T, help: str, metavar: str | None = None) -> T:
     """A dataclass field with the text that `--help` shows for it."""
     return dataclasses.field(
         default_factory=lambda: default, metadata={"help": help, "metavar": metavar}
@@ -52,7 +50,7 @@ def _literal(text: str) -> Any:
     for parse in (json.loads, ast.literal_eval):
         try:
             return parse(text)
-        except (ValueError, SyntaxError):
+        except ValueError, SyntaxError:
             continue
     return text
 
@@ -98,7 +96,7 @@ def names(group: type) -> list[str]:
     return [field.name for field in dataclasses.fields(group)]
 
 
-def build(group: type[T], values: Mapping[str, Any]) -> T:
+def build[T](group: type[T], values: Mapping[str, Any]) -> T:
     """Convert and check those of `values` that belong to `group`."""
     own = {name: values[name] for name in names(group) if name in values}
     try:

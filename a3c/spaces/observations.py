@@ -14,7 +14,7 @@ from a3c.spaces.structure import KeyPath, Leaf, categories, label, leaves, pick
 
 MIN_IMAGE_SIDE = 20  # the convolutions need this much; smaller grids go into the vector
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)

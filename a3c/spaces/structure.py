@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from a3c.errors import UsageError
 
 Leaf = Box | Discrete | MultiBinary | MultiDiscrete
-KeyPath = tuple[str | int, ...]
+type KeyPath = tuple[str | int, ...]
 
 
 def leaves(space: Space, role: str, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Leaf]]:

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 # From a batch of observations and the recurrent state (None at first) to actions and the next one.
-Act = Callable[[np.ndarray, Any], tuple[np.ndarray, Any]]
+type Act = Callable[[np.ndarray, Any], tuple[np.ndarray, Any]]
 
 
 def returns(act: Act, name: str, seeds: range) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 
 import a3c
 
-Options = dict[str, Any]
+type Options = dict[str, Any]
 PLAIN = {"debug": True, "quiet": True, "eval_every": "1d", "eval_episodes": 1, "target_return": 1e9}
 
 

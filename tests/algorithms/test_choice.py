@@ -10,8 +10,8 @@ import torch
 import a3c
 from a3c.experience.rollout import collect
 from a3c.runtime.store import Replica, Store
+from tests.commands import command
 from tests.support import metrics, new_actor, parts, quick, weights
-from tests.warm import command
 
 MIRROR = "a3c/Mirror-v0"
 
@@ -61,7 +61,6 @@ def test_a_free_blend_starts_as_the_average_and_can_go_beyond_its_bases(speciali
         assert policy.report["shares"] == pytest.approx(shares)
 
 
-@pytest.mark.usefixtures("warm_children")
 def test_bases_keep_their_bytes_and_live_on_inside_the_model():
     for name in "ab":
         quick(run_dir=name, seed=ord(name))  # CartPole, so that they have running statistics

@@ -129,7 +129,7 @@ def test_bfloat16_gives_nearly_the_same_gradient(env):
     for agent.learns_in_bfloat16 in (False, True):
         parts = gradients(algorithm, agent, rollout)[0].values()
         found.append(torch.cat([part.flatten() for part in parts]))
-    assert 0 < (found[1] - found[0]).norm() < 0.2 * found[0].norm()
+    assert 0 < found[1].dist(found[0]) < 0.2 * torch.linalg.vector_norm(found[0])
 
 
 def test_ppos_first_gradient_is_a3cs():

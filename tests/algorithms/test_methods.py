@@ -30,7 +30,6 @@ CONTRACTS = [
 
 
 @pytest.mark.parametrize(("algo", "env", "options"), CONTRACTS, ids=str)
-@pytest.mark.usefixtures("warm_children")
 def test_trains_on_processes_then_loads_acts_and_resumes(algo, env, options):
     workers = 1 if METHODS[algo].synchronous else 2
     first = quick(env, algo=algo, workers=workers, debug=False, total_steps=3000, **options)

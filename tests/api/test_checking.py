@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from a3c.api.checking import check
-from tests.support import Clock, command
+from tests.commands import command
+from tests.support import Clock
 
 
 def broken(change):

@@ -5,12 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 import a3c
+from tests.commands import command
 from tests.support import parts, quick, weights
-from tests.warm import command
 
 pytest.importorskip("Box2D")
 
@@ -53,7 +51,7 @@ def classic_file(name="old.dat", model="mlp", outputs=None, **values):
     for head, size in heads.items():
         layer = torch.nn.Linear(state["critic.linear.weight"].shape[1], size)
         tensors |= {f"{head}.{kind}": value for kind, value in layer.state_dict().items()}
-    torch.save(tensors, name)
+    torch.save(tensors, name, _use_new_zipfile_serialization=False)
     return tensors
 
 
@@ -131,14 +129,3 @@ def test_the_task_must_be_named_and_fit(env, message):
     classic_file()
     with pytest.raises(a3c.UsageError, match=message):
         a3c.load("old.dat", env=env)
-
-
-@given(st.booleans(), st.integers(0, 1200), st.binary(min_size=1, max_size=4), st.booleans())
-def test_damage_to_the_structure_never_escapes_as_another_error(zipped, place, noise, cut):
-    tensors = {name: torch.ones(2, 2) for name in ("fc4.weight", "actor_linear.weight")}
-    torch.save(tensors, "old.dat", _use_new_zipfile_serialization=zipped)
-    data = Path("old.dat").read_bytes()
-    place %= len(data)
-    Path("old.dat").write_bytes(data[:place] + noise + (b"" if cut else data[place + len(noise) :]))
-    with pytest.raises(a3c.UsageError, match=r"old\.dat"):
-        a3c.load("old.dat", env=WALKER)

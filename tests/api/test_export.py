@@ -14,7 +14,8 @@ import a3c
 from a3c.runs.model_file import read_model, write_model
 from a3c.spaces.structure import leaves, pick
 from tests.api.test_spaces import IMAGE, Strict
-from tests.support import ROOT, command, quick
+from tests.commands import command
+from tests.support import ROOT, quick
 
 pytest.importorskip("onnxscript")
 

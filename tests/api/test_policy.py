@@ -1,14 +1,15 @@
-import os
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import a3c
+from a3c.runtime.errands import side_by_side
+from tests.commands import command
 from tests.support import quick
-from tests.warm import command
 
 
 @pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1"])
@@ -69,6 +70,7 @@ def test_an_evaluation_that_is_shared_out_gives_the_same_episodes(monkeypatch):
     quick()
     alone = a3c.evaluate("run", 70, stochastic=True, workers=1)
     monkeypatch.setattr("a3c.api.evaluation.LEAST_SHARE_SECONDS", 1e-9)
-    before = os.times().children_user
+    shared = Mock(wraps=side_by_side)
+    monkeypatch.setattr("a3c.api.evaluation.side_by_side", shared)
     assert a3c.evaluate("run", 70, stochastic=True, workers=3) == alone
-    assert len(set(alone.returns)) > 5 and os.times().children_user > before
+    assert len(set(alone.returns)) > 5 and len(shared.call_args.args[0]) == 3

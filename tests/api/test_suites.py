@@ -27,7 +27,6 @@ def test_it_trains_and_its_actions_are_legal(package, env, wrappers):
         assert policy.act(observation, info.get("action_mask")) in task.action_space
 
 
-@pytest.mark.usefixtures("warm_children")
 def test_a2c_repeats_itself_exactly():
     for name in "ab":
         quick(algo="a2c", debug=False, backend="auto", total_steps=5000, run_dir=name)

@@ -14,10 +14,8 @@ from a3c.api.trials import train_and_score
 from a3c.runs.folder import RunFolder
 from a3c.runs.sweep_record import Result, Sweep, Trial
 from a3c.settings import Settings
+from tests.commands import command
 from tests.support import MAIN, Clock, metrics, quick, summary, wait_for
-from tests.warm import command
-
-pytestmark = pytest.mark.usefixtures("warm_children")
 
 QUICK = {"run_dir": "sweep", "debug": True, "quiet": True, "episodes": 2, "eval_episodes": 1}
 QUICK |= {"backend": "gymnasium", "total_steps": 300}
@@ -113,6 +111,20 @@ def test_a_run_below_the_median_of_earlier_trials_is_pruned():
         json.loads(Path("sweep/trial-5/seed-1/summary.json").read_text())["stop_reason"]
         == "terminated"
     )
+
+
+def test_a_search_draws_what_optunas_own_sampler_does():
+    optuna = pytest.importorskip("optuna")
+    search = Search({"lr": ["1e-3:1e-2"], "tau": ["0.5:1"]}, Settings.from_values, 7, [])
+    study = optuna.create_study(
+        direction="maximize", sampler=optuna.samplers.TPESampler(seed=7, n_startup_trials=5)
+    )
+    for number in range(9):
+        ours, theirs = search.ask(number), study.ask(search.space)
+        assert ours.settings == theirs.params
+        ours.state, ours.results = "done", [Result(1, ours.settings["lr"], False, 1, 1)]
+        search.tell(ours)
+        study.tell(theirs, ours.settings["lr"])
 
 
 def test_with_stop_when_solved_the_quickest_to_solve_comes_first():

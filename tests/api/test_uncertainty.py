@@ -8,8 +8,8 @@ import torch
 
 import a3c
 from tests.api.test_spaces import OBSERVATIONS, value_method_on
+from tests.commands import command
 from tests.support import quick
-from tests.warm import command
 
 
 def test_both_uncertainties_follow_their_definitions():

@@ -3,14 +3,17 @@ import os
 import pty
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from a3c import cli
-from a3c.cli.flags import parse
+from a3c.cli.flags import mirror, parse
 from a3c.cli.train_command import flag_groups
-from tests.support import MAIN, command, quick
+from a3c.settings.fields import setting
+from tests.commands import command
+from tests.support import MAIN, quick
 
 
 def test_help_lists_the_flags_without_importing_torch():
@@ -29,6 +32,16 @@ def test_only_typed_flags_come_back_in_either_spelling():
         "gpu_ids": ("-1", "0"),
         "target_return": "-200",
     }
+
+
+def test_a_list_flag_is_a_list_behind_an_alias_too():
+    type Names = tuple[str, ...]
+
+    @dataclass
+    class Group:
+        names: Names = setting((), "Some.")
+
+    assert parse("", "", {"group": mirror(Group)}, ["--names", "a", "b"]) == {"names": ("a", "b")}
 
 
 @pytest.mark.parametrize(
@@ -70,7 +83,7 @@ def test_a_missing_extra_names_its_install_command():
     Path("Box2D.py").write_text("raise ImportError")
     line = [sys.executable, "-m", "a3c", "--env", "BipedalWalker-v3"]
     result = subprocess.run(line, capture_output=True, text=True)
-    assert result.returncode == 2 and 'pip install "hogwild-a3c[box2d]"' in result.stderr
+    assert result.returncode == 2 and 'isolation "hogwild-a3c[box2d]"' in result.stderr
 
 
 def test_train_prints_plain_lines_and_eval_prints_json():

@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.linalg import vector_norm
 
 from a3c.maths import whitening
 from a3c.maths.whitening import Whitener
@@ -25,13 +26,13 @@ def test_it_keeps_the_norm_and_still_descends(shape, scales):
     torch.manual_seed(0)
     gradients = [scale * torch.randn(shape) for scale in scales]
     before, after = gradients[-1].double(), whitened(gradients).double()
-    assert after.norm().item() == pytest.approx(before.norm().item(), rel=1e-4)
+    assert vector_norm(after).item() == pytest.approx(vector_norm(before).item(), rel=1e-4)
     assert (before * after).sum() > 0 or not before.any()
 
 
 def test_it_follows_the_formula():
     gradients = torch.randn(16, 3, 5) * torch.tensor([10, 3, 1, 1, 0.1])
-    units = [g.double().numpy() / g.norm().item() for g in gradients]
+    units = [g.double().numpy() / vector_norm(g).item() for g in gradients]
 
     def inverse_root(products):
         mean = np.mean(products, 0)
@@ -42,7 +43,7 @@ def test_it_follows_the_formula():
 
     expected = inverse_root([g @ g.T for g in units]) @ units[-1]
     expected = expected @ inverse_root([g.T @ g for g in units])
-    expected *= gradients[-1].norm().item() / np.linalg.norm(expected)
+    expected *= vector_norm(gradients[-1]).item() / np.linalg.norm(expected)
     np.testing.assert_allclose(whitened(gradients), expected, rtol=1e-3, atol=1e-4)
 
 

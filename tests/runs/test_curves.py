@@ -14,7 +14,8 @@ from PIL import Image
 from a3c.errors import UsageError
 from a3c.runs.curves import POINTS, Curve, band, find_runs, grouped, read_curve
 from a3c.runs.folder import RunFolder
-from tests.support import command, quick
+from tests.commands import command
+from tests.support import quick
 
 
 def made(name, points=((1, 0), (2, 1)), tail=b"", **settings):

@@ -10,8 +10,9 @@ from gymnasium.spaces import flatten
 from PIL import Image
 
 import a3c
+from tests.commands import command
 from tests.runs.save_release import RUNS
-from tests.support import command, same, summary, weights
+from tests.support import same, summary, weights
 
 ARCHIVES = sorted(Path(__file__).with_name("saved").glob("*.tar.xz"))
 

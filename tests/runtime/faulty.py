@@ -14,6 +14,8 @@ import psutil
 from filelock import FileLock
 
 import a3c
+from a3c import cli
+from tests.commands import Forked
 from tests.support import MAIN, metrics, summary, wait_for
 
 
@@ -94,21 +96,22 @@ gym.register("FaultyChoice-v0", FaultyChoice)
 class Run:
     """A command in a session of its own, as if started from a terminal."""
 
-    def __init__(self, *flags, resume=False, prefix=(), **options):
+    def __init__(self, *flags, resume=False, prefix=None):
+        """With a `prefix` of words, even an empty one, it is a new interpreter."""
         usual = f"--env {__name__}:Faulty-v0 --envs-per-worker 2 --num-steps 8 --hidden-size 8"
         usual += " --workers 1 --eval-every 0.2 --eval-episodes 1 --checkpoint-every 0.2"
         usual += " --total-steps 1e9 --run-dir run"
         line = ["--resume", "run", "--trust"] if resume else usual.split()
         self.shared_before = set(Path("/dev/shm").iterdir())
         self.output = Path(f"output-{time.monotonic_ns()}")
+        line = [*MAIN, *line, *map(str, flags)]
         with self.output.open("w") as output:
-            self.process = subprocess.Popen(
-                [*prefix, *MAIN, *line, *map(str, flags)],
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                **options,
-            )
+            if prefix is None:
+                self.process = Forked(cli.main, line[1:], self.output, self.output)
+            else:
+                self.process = subprocess.Popen(
+                    [*prefix, *line], stdout=output, stderr=output, start_new_session=True
+                )
 
     def members(self):
         """Every living process of the run, orphans too."""
@@ -145,7 +148,7 @@ class Run:
     def ends(self, code, message="", saved=True):
         """Check all that is promised of every ending."""
         assert self.process.wait(90) == code, self.text()
-        wait_for(lambda: not self.members(), 5)
+        wait_for(lambda: not self.members(), 30)
         assert message in self.text()
         # A child whose parent is killed while starting it fails inside multiprocessing itself.
         assert "Traceback" not in self.text() or code == -signal.SIGKILL

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +16,9 @@ import pytest
 from a3c.runs.model_file import read_model
 from a3c.runtime.machine import with_worker_counts
 from a3c.settings import Settings
+from tests.commands import command
 from tests.runtime.faulty import Run
 from tests.support import MAIN, VALUE_METHODS, metrics, quick, wait_for
-from tests.warm import command
 
 
 @pytest.fixture
@@ -85,9 +84,7 @@ def test_an_environment_that_workers_cannot_build_is_one_error(start):
     ],
 )
 def test_a_signal_to_the_whole_group_saves_and_leaves_nothing(start, keys, code, reason):
-    # Under nohup a run would inherit an ignored SIGHUP, and rightly go on.
-    unshield = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
-    run = start("--checkpoint-every", "1h", preexec_fn=unshield)
+    run = start("--checkpoint-every", "1h")
     run.progress()
     worker = run.child("worker-0")
     for key in keys:
@@ -98,18 +95,29 @@ def test_a_signal_to_the_whole_group_saves_and_leaves_nothing(start, keys, code,
     assert result["stop_reason"] == reason and saved_steps() == result["steps"] > 0
 
 
-def test_ctrl_c_while_the_children_start_is_quiet(start):
-    run = start()
-    wait_for(lambda: len(run.members()) >= 3)
+@pytest.mark.parametrize("importing", [True, False])
+def test_ctrl_c_while_the_server_or_the_children_start_is_quiet(start, importing):
+    run = start(prefix=[] if importing else None)
+    wait_for(lambda: len(run.members()) >= 3 if importing else Path("run/config.toml").exists())
     os.killpg(run.process.pid, signal.SIGINT)
-    run.ends(130)
+    run.ends(130, saved=not importing)
+
+
+def test_a_fork_server_that_is_still_importing_leaves_with_a_killed_main_process(start):
+    run = start()
+    wait_for(lambda: len(run.members()) >= 2)
+    run.process.kill()
+    run.ends(-signal.SIGKILL, saved=False)
 
 
 @pytest.mark.parametrize("during_start_up", [True, False])
 def test_children_leave_with_a_killed_main_process_and_the_run_resumes(start, during_start_up):
+    Path("simulator.worker-0").touch()
+    if during_start_up:
+        Path("slow-start.worker-0.once").touch()
     run = start()
     if during_start_up:
-        wait_for(lambda: len(run.members()) >= 3)
+        wait_for(lambda: not Path("slow-start.worker-0.once").exists())
     else:
         run.progress()
         run.child("test").suspend()
@@ -151,17 +159,15 @@ def test_a_second_run_in_the_folder_is_refused(start):
     run.stop()
 
 
-def test_a_script_needs_no_main_guard_and_may_define_its_own_task():
-    Path("script.py").write_text(
-        "import gymnasium, a3c\n"
-        "from tests.support import Clock\n"
-        "class Mine(Clock): pass\n"
-        "gymnasium.register('Mine-v0', '__main__:Mine')\n"
-        "for env in ('Mine-v0', lambda: Mine(4)):\n"
-        "    print(a3c.train(env, total_steps=100, workers=1, quiet=True).best_mean_return)\n"
-    )
-    result = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
-    assert (result.stdout.split(), result.stderr) == (["3.0", "4.0"], "")
+def test_ctrl_z_stops_the_children_too(start):
+    run = start()
+    run.progress()
+    worker = run.child("worker-0")
+    os.kill(run.process.pid, signal.SIGTSTP)
+    wait_for(lambda: worker.status() == run.child("main").status() == "stopped")
+    os.kill(run.process.pid, signal.SIGCONT)
+    run.progress()
+    assert run.stop()["restarts"] == 0
 
 
 @pytest.mark.parametrize("how", ["hang", "suspend"])

@@ -43,9 +43,10 @@ def test_sixteen_workers_learn_from_their_stale_gradients():
     assert adam_momentum(16) == 0 < adam_momentum(2) < adam_momentum(1)
 
 
-@pytest.mark.parametrize("native", [True, False])
-def test_bfloat16_is_chosen_only_where_it_pays(monkeypatch, native):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
-    assert wants_bfloat16("auto", 10**6, "cpu") == native
+@pytest.mark.parametrize("feature", ["avx512_bf16", "bf16", "avx2"])
+def test_bfloat16_is_chosen_only_where_it_pays(monkeypatch, feature):
+    assert torch.cpu.get_capabilities().keys() & {"avx512_bf16", "bf16"}  # on x86, and on ARM
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {feature: True, "amx_bf16": False})
+    assert wants_bfloat16("auto", 10**6, "cpu") == (feature != "avx2")
     assert not wants_bfloat16("auto", 10**4, "cpu") and not wants_bfloat16("float32", 10**6, "cpu")
     assert wants_bfloat16("bfloat16", 10, "cpu")

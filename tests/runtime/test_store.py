@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 import torch
 import torch.multiprocessing
+from torch.linalg import vector_norm
 
 from a3c.errors import RunFailed
 from a3c.runtime import optimizers
 from a3c.runtime.board import Board, Count
 from a3c.runtime.job import Node
+from a3c.runtime.processes import ChildProcess
 from a3c.runtime.store import Replica, Store, views
 from a3c.runtime.update import MAX_SKIPS_IN_A_ROW, HogwildUpdate
 from tests.support import parts
@@ -60,14 +62,13 @@ def test_one_worker_equals_torchs_optimizer(values, reference, options):
         expected.grad = scale * torch.randn_like(expected) * rig.used
         push(update, expected.grad.clone())
         for group in update.replica.groups.values():
-            expected.grad[group] *= (50 / expected.grad[group].norm()).clamp(max=1)
+            expected.grad[group] *= (50 / vector_norm(expected.grad[group])).clamp(max=1)
         optimizer.step()
         torch.testing.assert_close(rig.store.weights, expected.detach(), atol=1e-6, rtol=0)
     assert torch.equal(update.replica.weights, rig.store.weights)
 
 
-def push_ones(rig, rank, times):
-    torch.set_num_threads(1)
+def push_ones(pipe, rig, rank, times):
     update = rig.update(rank)
     update.replica.agent.normalizer.observe(np.full((10, 3), 2.0 * rank))
     update.replica.push_statistics(rank)
@@ -76,16 +77,14 @@ def push_ones(rig, rank, times):
 
 
 def in_children(rig, times):
-    context = torch.multiprocessing.get_context("spawn")
-    children = [context.Process(target=push_ones, args=(rig, rank, times)) for rank in (0, 1)]
+    children = [ChildProcess(push_ones, rig, rank, times) for rank in (0, 1)]
     for child in children:
-        child.start()
-    for child in children:
-        child.join()
-        assert child.exitcode == 0
+        child.process.join()
+        assert child.process.exitcode == 0
+        child.close()
 
 
-def test_spawned_children_change_the_parents_weights_moments_and_statistics():
+def test_children_change_the_parents_weights_moments_and_statistics():
     rig = Rig(workers=2)
     before = rig.store.weights.clone()
     in_children(rig, times=1)
@@ -99,7 +98,7 @@ def test_locked_updates_from_two_processes_sum_exactly():
     together = Rig(workers=2, locked_updates=True, whiten=False)
     alone = copy.deepcopy(together)
     in_children(together, times=1500)
-    push_ones(alone, 0, 3000)
+    push_ones(None, alone, 0, 3000)
     assert torch.equal(together.store.weights, alone.store.weights)
 
 

@@ -1,0 +1,75 @@
+"""Commands and scripts in real processes, forked from the server that has imported torch.
+
+Importing it takes most of a short command. Tests of start-up itself use `subprocess`.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from setproctitle import setproctitle
+
+import a3c
+from a3c import cli
+from a3c.runtime.processes import CONTEXT, start_server
+
+
+class Forked:
+    """Like `subprocess.Popen`, in a session of its own and with its output in two files."""
+
+    def __init__(self, function, argv, out, errors):
+        start_server()
+        state = dict(os.environ), argv, (out, errors)
+        self.process = CONTEXT.Process(target=_main, args=(function, *state))
+        self.process.start()
+        self.pid, self.kill, self.terminate = (
+            self.process.pid,
+            self.process.kill,
+            self.process.terminate,
+        )
+
+    def wait(self, seconds=None):
+        self.process.join(seconds)
+        return self.poll()
+
+    def poll(self):
+        return self.process.exitcode
+
+
+def command(*arguments):
+    """Like `python main.py ARGUMENTS`."""
+    return _run(cli.main, ["main.py", *map(str, arguments)])
+
+
+def python(code):
+    """Like `python -c CODE`."""
+    return _run(_execute, ["-c", code])
+
+
+def _execute():
+    sys.path.insert(0, str(Path.cwd()))
+    exec(sys.argv.pop(), {"__name__": "__main__"})
+
+
+def _run(function, argv):
+    with tempfile.NamedTemporaryFile("w+") as out, tempfile.NamedTemporaryFile("w+") as errors:
+        process = Forked(function, argv, out.name, errors.name)
+        code = process.wait(180)
+        process.kill()
+        return subprocess.CompletedProcess(argv, code, out.read(), errors.read())
+
+
+def _main(function, variables, argv, outputs):
+    os.setsid()
+    setproctitle("python")
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup a run would rightly ignore it
+    os.environ.update(variables | {"OMP_NUM_THREADS": "1"})
+    sys.modules["torch"].set_num_threads(1)
+    for descriptor, name in enumerate(outputs, 1):
+        os.dup2(os.open(name, os.O_WRONLY | os.O_APPEND), descriptor)
+    sys.argv, a3c.IMPORTED_AT = argv, time.monotonic()
+    function()
