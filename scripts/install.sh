@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes a virtual environment and installs the project in it: install.sh FOLDER EXTRAS [VERSION]
-# It takes that version of Python, or else any that the project supports. $PYTHON names another.
+# Without a version, it prefers the Python in .python-version and takes any that is supported.
 set -eu
 venv=$1 extras=$2 version=${3:-}
 oldest=$(sed -n 's/^requires-python = ">=\([0-9.]*\)".*/\1/p' pyproject.toml)
@@ -21,7 +21,7 @@ print(sys.executable)" 2>/dev/null
 }
 
 find_python() {
-    for name in ${PYTHON:-python3 python3.15 python$oldest}; do
+    for name in ${PYTHON:-python$(cat .python-version) python3 python3.15}; do
         # Inside the project, pyenv offers only the version in .python-version.
         (cd / && usable "$name") || usable "$name" || continue
         return
@@ -49,4 +49,15 @@ if [ ! -e "$venv/bin/pip" ]; then
 fi
 # uv is several times faster than pip, and can give Box2D's build the swig that it needs.
 "$venv/bin/python" -m pip install --quiet uv
-"$venv/bin/uv" pip install --python "$venv/bin/python" --compile-bytecode --editable ".[$extras]"
+install() {
+    project=".[$1]" && shift
+    "$venv/bin/uv" pip install --python "$venv/bin/python" --compile-bytecode -e "$project" "$@"
+}
+# Training needs no EnvPool, which lacks builds for some systems. The tests do need it.
+rest=$(echo ",$extras," | sed 's/,envpool,/,/; s/^,//; s/,$//')
+if [ -z "$version" ] && [ "$rest" != "$extras" ] &&
+    ! install envpool --dry-run >/dev/null 2>&1; then
+    echo "EnvPool does not install on this Python, so its tasks will run on Gymnasium, more slowly."
+    extras=$rest
+fi
+install "$extras"
