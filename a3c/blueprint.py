@@ -1,11 +1,13 @@
 """All that it takes to build an agent, as plain data."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 from a3c.settings import Settings
 from a3c.spaces import Spaces
+from a3c.spaces.structure import size_of
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,7 @@ class Blueprint:
     spaces: Spaces
     bases: tuple[Blueprint, ...] = ()  # of a choice network
     extra_inputs: int = 0  # numbers that a wrapping agent appends to each percept's vector
+    stochastic: bool = False  # whether its policy plays by sampling, unless told otherwise
 
     def family(self) -> Iterator[Blueprint]:
         """This blueprint and those of all the models inside it."""
@@ -23,9 +26,10 @@ class Blueprint:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "settings": self.settings.values(),
+            "settings": self.settings.to_json(),
             "spaces": self.spaces.to_json(),
             "bases": [basis.to_json() for basis in self.bases],
+            "stochastic": self.stochastic,
         }
 
     @classmethod
@@ -35,4 +39,12 @@ class Blueprint:
             # Leaving it out could give the same weights another meaning.
             raise ValueError(f"it has the setting {unknown[0]!r:.80}; upgrade this package")
         bases = tuple(map(cls.from_json, data["bases"]))
-        return cls(settings, Spaces.from_json(data["spaces"]), bases)
+        spaces = Spaces.from_json(data["spaces"])
+        return cls(settings, spaces, bases, stochastic=bool(data.get("stochastic")))
+
+    @classmethod
+    def size_of(cls, data: dict[str, Any]) -> int:
+        """The inputs and outputs of all the models that `data` describes, without building any."""
+        frames = max(operator.index(data["settings"].get("stack_frames") or 1), 1)
+        own = frames * size_of(data["spaces"]["observation"]) + size_of(data["spaces"]["action"])
+        return own + sum(map(cls.size_of, data["bases"]))

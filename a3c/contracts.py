@@ -30,6 +30,9 @@ class Seat(Protocol):
     def progress(self) -> float:
         """The part of the budget that is spent."""
 
+    def time_spent(self) -> float:
+        """The part of the time limit that is spent, or 0 if there is none."""
+
     def target[A: Agent](self, agent: A) -> A:
         """A twin of `agent` that has the shared target's weights."""
 

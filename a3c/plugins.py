@@ -15,11 +15,14 @@ NAME = "hogwild-a3c"
 
 def import_module(name: str) -> ModuleType:
     """Import a user's module, looking in the working folder first, as `python -m` does."""
+    from a3c.isolation import users_code  # it imports torch, which `plot` should not wait for
+
     folder = str(Path.cwd())
     if sys.path[:1] != [folder]:
         sys.path.insert(0, folder)
     try:
-        return importlib.import_module(name)
+        with users_code():
+            return importlib.import_module(name)
     except Exception as error:
         raise UsageError(f"cannot import {name}: {one_line(error)}") from error
 

@@ -51,6 +51,45 @@ class Clock(gym.Env):
         return self.buffer, 1.0, terminated, over and self.ending in ("truncated", "both"), {}
 
 
+class Cue(gym.Env):
+    """Shows one of two signs, and pays for naming it. Four steps, so 2 is chance and 4 perfect."""
+
+    observation_space = gym.spaces.Box(-1, 1, (1,))
+    action_space = gym.spaces.Discrete(2)
+    length = 4
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.ask(), {}
+
+    def step(self, action):
+        reward, self.time = self.pay(action), self.time + 1
+        return self.ask(), reward, self.time == self.length, False, {}
+
+    def ask(self):
+        self.sign = int(self.np_random.integers(2))
+        return self.show()
+
+    def show(self):
+        return np.float32([2 * self.sign - 1])
+
+    def pay(self, action):
+        return float(action == self.sign)
+
+
+def by_hand(policy, env, seed, **options):
+    """An episode's return in a plain loop."""
+    (observation, info), reward, total, over = env.reset(seed=seed), 0, 0.0, False
+    policy.reset()
+    while not over:
+        action = policy.act(observation, info.get("action_mask"), reward=reward, **options)
+        assert action in env.action_space
+        observation, reward, terminated, truncated, info = env.step(action)
+        total, over = total + reward, terminated or truncated
+    return total
+
+
 def parts(env, **values):
     """The task and the algorithm that these settings give, with no preset."""
     factory = None if isinstance(env, str) else env
@@ -71,6 +110,12 @@ def quick(env="CartPole-v1", drawn=False, **options):
     usual |= {"total_steps": 600, "eval_every": "1h", "eval_episodes": 2, "target_return": 1e9}
     with nullcontext() if drawn else mock.patch.object(Supervisor, "_draw"):
         return a3c.train(env, **usual | options)
+
+
+def learned(env, **options):
+    """The mean return after long enough to learn a Cue."""
+    quick(env, **{"total_steps": 3000, "num_steps": 4, "lr": 5e-3, "hidden_size": 16} | options)
+    return a3c.evaluate(options.get("run_dir", "run"), 32, env=env).mean_return
 
 
 def weights(path="run/last.safetensors"):

@@ -11,6 +11,7 @@ import a3c
 from a3c.api import import_classic
 from a3c.api.trials import train_and_score
 from a3c.runs.folder import RunFolder
+from a3c.runs.status import run_status
 from tests.support import ROOT, quick
 
 
@@ -50,3 +51,22 @@ def test_the_source_never_asks_in_a_way_that_hides_errors():
     asking = re.compile(r"\.(exists|is_file|is_dir|isfile|isdir)\(")
     sources = list((ROOT / "a3c").rglob("*.py"))
     assert sources and not [path for path in sources if asking.search(path.read_text())]
+
+
+def test_a_network_mount_without_locks_or_folder_syncs_is_usable(monkeypatch):
+    def refusing(number):
+        def refuse(*_):
+            raise OSError(number, os.strerror(number))
+
+        return refuse
+
+    monkeypatch.setattr(os, "fsync", refusing(errno.EINVAL))
+    quick()
+    monkeypatch.setattr("fcntl.flock", refusing(errno.ENOLCK))
+    Path("run/.lock").touch()
+    assert run_status(Path("run"))["state"] == "ended"
+    Path("run/summary.json").unlink()
+    assert run_status(Path("run"))["state"] == "running"
+    for path in ("run", "run/metrics.jsonl"):
+        os.utime(path, (0, 0))
+    assert run_status(Path("run"))["state"] == "dead"

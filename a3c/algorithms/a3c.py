@@ -82,7 +82,7 @@ class A3CLearner:
             if "continuous" in rollout.actions:
                 effort = rollout.actions["continuous"].abs().clamp(max=1).mean(-1)
                 costs = costs + settings.thrift * effort
-            rewards = rewards - costs * values.mean().clamp(min=0)
+            rewards = rewards - costs * masked_mean(values[:-1], valid).clamp(min=0)
         advantages = generalized_advantages(
             rewards, values, terminated, valid, self.shaped.discount, settings.tau
         )

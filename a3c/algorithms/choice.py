@@ -25,7 +25,8 @@ class Choice:
     def agent(self) -> ChoiceAgent:
         blueprint = self.blueprint
         bases = [self.build(basis).agent().stripped() for basis in blueprint.bases]
-        return ChoiceAgent(blueprint.settings.choice, blueprint.spaces, self._method.agent(), bases)
+        chooser, ways = self._method.agent(), [basis.stochastic for basis in blueprint.bases]
+        return ChoiceAgent(blueprint.settings.choice, blueprint.spaces, chooser, bases, ways)
 
     def layout(self) -> Layout:
         return self._method.layout()

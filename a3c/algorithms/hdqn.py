@@ -17,7 +17,6 @@ from torch import Tensor
 
 from a3c.algorithms.dqn import DQN, QObjective
 from a3c.algorithms.replaying import ReplayLearner, Transitions, replay_format, replay_layout
-from a3c.algorithms.rewards import spread_of
 from a3c.blueprint import Blueprint
 from a3c.contracts import Seat, Update
 from a3c.experience.rollout import Rollout
@@ -101,7 +100,7 @@ class HierarchyLearner(ReplayLearner):
             errors, losses, confusion = icm(inputs, {"discrete": batch.actions})
         assert confusion is not None
         errors = errors.nan_to_num(posinf=0)
-        spread = spread_of(icm.bonus_statistics, errors.cpu().numpy())
+        spread = icm.bonus_statistics.including(errors.cpu().numpy())
         return (errors / spread).clamp(max=LIMIT), losses, confusion
 
 

@@ -5,6 +5,7 @@ and every minibatch goes straight to the shared model. The clipping then also bo
 other workers' updates. Minibatches are whole sequences, so that the LSTM can be unrolled.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -33,10 +34,9 @@ class PPOLearner(A3CLearner):
 
     def first_look(self, rollout: Rollout) -> Targets:
         """While the private weights are still those that acted."""
-        seen = self.unroll(rollout)
         with torch.no_grad():
+            seen = self.unroll(rollout)
             acted = self.assess(rollout, seen).log_probability.view(rollout.valid.shape)
-            _ = seen.values  # it keeps them; `targets` needs gradients, but only for curiosity
         return self.targets(rollout, seen)._replace(acted=acted)
 
     def share(self, rollout: Rollout) -> float:
@@ -46,11 +46,17 @@ class PPOLearner(A3CLearner):
     def minibatches(
         self, rollout: Rollout, targets: Targets, epochs: int
     ) -> Iterator[tuple[Rollout, Unrolled, Targets]]:
-        batch = rollout.valid.shape[1]
+        """Afterwards, each figure that was noted meanwhile has its values from all of them."""
+        batch, noted = rollout.valid.shape[1], defaultdict(list)
         for _ in range(epochs):
             for chosen in torch.randperm(batch).tensor_split(min(self.settings.minibatches, batch)):
                 part = rollout.select(chosen.numpy())
+                before = dict(self.figures)
                 yield part, self.unroll(part), targets.select(chosen)
+                for name, value in self.figures.items():
+                    if value is not before.get(name):
+                        noted[name].append(value)
+        self.figures |= {name: torch.stack(values) for name, values in noted.items()}
 
     def objective(self, policy: Assessment, targets: Targets) -> Tensor:
         assert targets.acted is not None

@@ -93,7 +93,9 @@ class ReplayLearner:
 
     @property
     def warming_up(self) -> bool:
-        return bool(self._played < self.settings.warm_up / self.seat.workers)
+        """At most for half of a time limit, or a slow simulator would leave none for learning."""
+        short = self._played < self.settings.warm_up / self.seat.workers
+        return bool(short and self.seat.time_spent() < 0.5)
 
     def learn(self, rollout: Rollout, update: Update) -> dict[str, Tensor]:
         settings = self.settings
@@ -101,6 +103,8 @@ class ReplayLearner:
         steps = np.count_nonzero(rollout.valid)
         if not self.warming_up:
             self._owed += settings.replay_ratio * steps / settings.batch_size
+        if self.seat.time_spent() >= 1:  # the run ends as soon as it has made an update
+            self._owed = 1
         self._played += steps
         self._remember(rollout)
         spent = self.seat.progress()
@@ -142,7 +146,7 @@ class ReplayLearner:
     def batch(
         self, rows: np.ndarray, weights: np.ndarray, steps: int, like: Rollout
     ) -> Transitions:
-        found = self.replay.gather(rows, steps, self.shaped.discount)
+        found = self.replay.gather(rows, steps, self.shaped.discount, self.shaped.limit)
         percepts, later = (
             {name: like.tensor(values) for name, values in arrays.items()}
             for arrays in (found.percepts, found.later)

@@ -3,51 +3,44 @@
 import numpy as np
 
 from a3c.experience.rollout import Rollout
-from a3c.maths.moments import pooled
 from a3c.maths.returns import running_sums
-from a3c.networks.normalizer import LIMIT, Normalizer
+from a3c.networks.normalizer import LIMIT, Spread
 from a3c.settings import Settings
-
-
-def spread_of(statistics: Normalizer, samples: np.ndarray) -> float:  # [N]
-    """Of all the samples so far. These count at once: a sparse task's first reward sets it."""
-    statistics.observe(samples[:, None])
-    _, mean, variance = pooled(np.array([statistics.moments.cpu().numpy(), statistics.pending]))[
-        :, 0
-    ]
-    return float(variance**0.5 or abs(mean) or 1.0)
 
 
 class ReturnSpread:
     """The running spread of a reward's discounted sum."""
 
-    def __init__(self, statistics: Normalizer, discount: float) -> None:
+    def __init__(self, statistics: Spread, discount: float) -> None:
         self.statistics, self.discount, self._carried = statistics, discount, np.zeros(1)
 
     def __call__(self, rewards: np.ndarray, ended: np.ndarray, valid: np.ndarray) -> float:
         sums, self._carried = running_sums(rewards, ended, self._carried, self.discount)
-        return spread_of(self.statistics, sums[valid])
+        return self.statistics.including(sums[valid])
 
 
 class RewardShaper:
     """Floors and clips rewards, divides them by the spread of the return, and scales them."""
 
-    def __init__(self, settings: Settings, statistics: Normalizer) -> None:
+    def __init__(self, settings: Settings, statistics: Spread) -> None:
         self.settings, self.discount = settings.method, settings.discount
         self._measure, self.spread = ReturnSpread(statistics, self.discount), 1.0
 
     def __call__(self, rollout: Rollout) -> np.ndarray:  # [T, B]
         rewards = self.bounded(rollout)
-        if self.settings.normalize_rewards:
-            rewards = (rewards / self.spread).clip(-LIMIT, LIMIT)
-        return rewards * self.settings.reward_scale
+        return rewards.clip(-self.limit, self.limit) * (self.settings.reward_scale / self.spread)
+
+    @property
+    def limit(self) -> float:
+        """The largest reward that is learned from as it is, in the task's units."""
+        return LIMIT * self.spread if self.settings.normalize_rewards else np.inf
 
     def bounded(self, rollout: Rollout) -> np.ndarray:  # [T, B]
         """Only floored and clipped. This adds the rollout to `spread`."""
         settings = self.settings
         lowest = max(settings.reward_floor, -settings.reward_clip)
         rewards = rollout.rewards.clip(lowest, settings.reward_clip) * rollout.valid
-        if settings.normalize_rewards:
+        if settings.normalize_rewards is not False:
             self.spread = self._measure(rewards, rollout.ended, rollout.valid)
         return rewards
 

@@ -9,9 +9,16 @@ from torch import Tensor, nn
 from a3c.algorithms import build_algorithm
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
+from a3c.networks.actor_critic import TowerCritic
 from a3c.networks.agent import Agent, for_playing
+from a3c.networks.classic import ClassicTrunk
+from a3c.networks.distributions import Beta, Gaussian
+from a3c.networks.layers import ACTIVATIONS, Dense
+from a3c.networks.members import Members
+from a3c.networks.perceiver import Perceiver
 from a3c.networks.quantile_agent import Backup, QuantileAgent
 from a3c.runs.model_file import SavedModel
+from a3c.settings.effects import Facts
 from a3c.spaces.structure import categories, leaves
 
 
@@ -84,6 +91,26 @@ def with_bases(weights: Mapping[str, Tensor], bases: Sequence[SavedModel]) -> di
         for index, basis in enumerate(bases)
         for name, value in for_playing(basis.weights).items()
     }
+
+
+def facts_of(agent: Agent, blueprint: Blueprint, spread_is_loaded: bool) -> Facts:
+    own = next(part for part in agent.modules() if isinstance(part, Perceiver))
+    parts = [part for name, part in own.named_modules() if "training_only" not in name]
+    network, inputs = blueprint.settings.network, own.inputs
+
+    def has(*kinds: type) -> bool:
+        return any(isinstance(part, kinds) for part in parts)
+
+    layers = [part for part in parts if isinstance(part, Dense | Members)]
+    return Facts(
+        continuous_policy=has(Gaussian, Beta),
+        continuous_task=bool(blueprint.spaces.actions.bounded),
+        classic=has(ClassicTrunk),
+        activated=any(layer.activation is ACTIVATIONS[network.activation] for layer in layers),
+        tower_critic=has(TowerCritic),
+        scalable=network.model != "vin" and (bool(inputs.codec.images) or not inputs.raw.all()),
+        loaded=spread_is_loaded,
+    )
 
 
 def set_thresholds(

@@ -1,25 +1,27 @@
 """Trying a task with random actions, to find what would break training."""
 
+import contextlib
+import dataclasses
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from a3c.api.agents import new_agent
-from a3c.api.models import named_task, split_env
-from a3c.blueprint import Blueprint
-from a3c.errors import UsageError, one_line
+from a3c.api.jobs import trial_job
+from a3c.api.models import split_env
+from a3c.errors import one_line
 from a3c.experience.actor import LARGEST
-from a3c.experience.backends import choose_backend
+from a3c.experience.batch import Outcome
+from a3c.experience.boundary import Instance
 from a3c.experience.episodes import ENDLESS
-from a3c.experience.task import Task, action_mask
-from a3c.isolation import isolated
+from a3c.experience.gymnasium_batch import RARE_STEPS, GymnasiumBatch
+from a3c.experience.task import Task
+from a3c.isolation import isolated, users_code
 from a3c.networks.agent import Agent
-from a3c.runtime.machine import free_memory
-from a3c.settings.resolve import gather, resolve
 from a3c.spaces.structure import label, leaves, pick
 
 STEPS, SECONDS = 5000, 10  # whichever comes first
@@ -39,95 +41,89 @@ class Findings:
     def problem(self, text: str) -> None:
         self.problems.setdefault(text, self.steps)
 
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
 
-@isolated()
+
+@isolated(seed=0)
 def check(options: Mapping[str, Any]) -> Findings:
-    """`options` are those of training."""
+    """`options` are those of training, which is planned and stepped by the same code."""
     name, factory = split_env(options.get("env"))
-    settings = resolve(gather({**options, "env": name}))
-    if settings.choice.basis:
-        raise UsageError("check tries a task and a plain network; leave out --basis")
-    task = named_task(settings.values() | {"env": factory or settings.task.env})
-    agent = new_agent(
-        Blueprint(settings, task.spaces), 0, free_memory() // 8, lambda _: "lower --hidden-size"
-    )
-    findings = Findings(task, choose_backend(task, settings.task.backend), agent)
-    with task.make() as env:
-        try:
-            _play(env, findings)
-        except Exception as error:
-            findings.problem(f"the environment raised {one_line(error)}")
+    job, agent = trial_job({**options, "env": name}, factory, Path("runs"))
+    task = dataclasses.replace(job.tasks[0], fails_at_once=False)
+    findings = Findings(task, job.posts[0].backend, agent)
+    if job.note:
+        findings.warn(job.note[0].lower() + job.note[1:])
+    try:
+        with contextlib.closing(GymnasiumBatch(task, 1, 0, lambda: None)) as batch:
+            _play(batch, findings)
+        if not findings.problems and not _follows_its_seed(task):
+            findings.warn(
+                "reset(seed=...) does not fix the first observation. Every test episode is a new "
+                "environment's first, so let the seed pick among scenarios or data sets"
+            )
+    except Exception as error:
+        findings.problem(one_line(error))
     if not task.time_limit:
         ended = "" if findings.returns else f", and no episode ended in {findings.steps:,} steps"
-        findings.warnings.append(
+        findings.warn(
             f"there is no time limit{ended}. Evaluation stops an episode after {ENDLESS:,} steps, "
             "and training never does; set one with --max-episode-length"
         )
-    if not findings.problems and not _follows_its_seed(task):
-        findings.warnings.append("reset(seed=...) does not fix the first observation")
     return findings
 
 
-def _play(env: gym.Env, findings: Findings) -> None:
-    random, rewards, total = np.random.default_rng(0), set(), 0.0
-    observation, info = env.reset(seed=0)
-    _inspect(observation, findings)
+def _play(batch: GymnasiumBatch, findings: Findings) -> None:
+    random, codec = np.random.default_rng(0), findings.task.spaces.actions
+    failures, total, paid, over = list[Exception](), 0.0, False, False
+    _inspect(outcome := batch.reset(), findings)
     while findings.steps < STEPS and findings.seconds < SECONDS:
-        action = _legal_action(env, info, random, findings)
-        findings.steps += 1
+        scores = random.random(sum(codec.sizes))
+        scores += codec.encode_masks(outcome.masks)[0] if outcome.masks else 0
+        action = codec.best(scores, random.uniform(-1, 1, len(codec.bounded)))
+        findings.steps += not over
         began = time.perf_counter()
-        observation, paid, terminated, truncated, info = env.step(action)
+        outcome = batch.step([action])
         findings.seconds += time.perf_counter() - began
-        _inspect(observation, findings)
-        reward = np.nan if np.asarray(paid).ndim else float(paid)
-        if not abs(reward) < LARGEST:
-            findings.problem("a reward is NaN, infinite, huge or not a single number")
-            reward = 0.0
-        rewards.add(reward)
-        total += reward
-        if terminated or truncated:
-            findings.returns.append(total)
-            (observation, info), total = env.reset(), 0.0
-            _inspect(observation, findings)
-    if rewards == {0}:
-        findings.warnings.append("random actions earned no reward, so learning may never start")
+        _inspect(outcome, findings)
+        total, paid = total + outcome.rewards[0], paid or bool(outcome.rewards[0])
+        if over := bool(outcome.terminated[0] or outcome.truncated[0]):
+            failures += (outcome.failures or {}).values()
+            findings.returns += [] if outcome.failures else [total]
+            total = 0.0
+    if failures:
+        steady = not findings.returns and 1 < len(failures) > findings.steps / RARE_STEPS
+        text = f"{len(failures)} episodes were lost, as step raised {one_line(failures[0])}"
+        (findings.problem if steady else findings.warn)(text)
+    if not paid:
+        findings.warn("random actions earned no reward, so learning may never start")
 
 
-def _legal_action(
-    env: gym.Env, info: dict[str, Any], random: np.random.Generator, findings: Findings
-) -> Any:
-    spaces = findings.task.spaces
-    codec = spaces.actions
-    scores = random.random(sum(codec.sizes))
-    if spaces.masked:
-        mask = action_mask(env, info)
-        if mask is None:
-            findings.problem("the action mask is given on some steps only")
-        else:
-            scores += codec.encode_masks([mask])[0]
-    choices = np.split(scores, np.cumsum(codec.sizes, dtype=int))[:-1]
-    arrays = {
-        "discrete": np.array([[choice.argmax() for choice in choices]], np.int64),
-        "continuous": random.uniform(-1, 1, (1, len(codec.bounded))),
-    }
-    return codec.decode(arrays)[0]
-
-
-def _inspect(observation: Any, findings: Findings) -> None:
-    spaces = findings.task.spaces
+def _inspect(outcome: Outcome, findings: Findings) -> None:
+    spaces, observation = findings.task.spaces, outcome.observations[0]
     spaces.observations.encode([observation])
+    if not abs(outcome.rewards[0]) < LARGEST:
+        findings.problem("a reward is NaN, infinite or huge")
     for path, leaf in leaves(spaces.observation_space, "observation"):
-        values, name = np.asarray(pick(observation, path)), label("observation", path)
+        values = np.reshape(pick(observation, path), leaf.shape or ())
+        name = label("observation", path)
         if not (np.abs(values.astype(float)) < LARGEST).all():
             findings.problem(f"{name} has a NaN, infinite or huge value")
         elif isinstance(leaf, gym.spaces.Box):
             if values.dtype.kind == leaf.low.dtype.kind == "f":  # rounded as the bounds were
                 values = values.astype(leaf.dtype)
             if (values < leaf.low).any() or (values > leaf.high).any():
-                findings.problem(f"{name} is outside the bounds of its space")
+                findings.warn(f"{name} is outside the bounds of its space")
 
 
 def _follows_its_seed(task: Task) -> bool:
-    with task.make() as first, task.make() as second:
-        seen = task.spaces.observations.encode([env.reset(seed=1)[0] for env in (first, second)])
-    return all(np.array_equal(*pair) for pair in seen.values())
+    """In a used environment as in a new one, and whatever the global generators hold."""
+    seen = []
+    for number in range(2 * (not task.is_stock)):
+        with isolated(number), users_code(), contextlib.closing(Instance(task.make)) as instance:
+            for _ in range(2):
+                instance.reset(seed=1)
+                arrays = task.spaces.observations.encode([instance.observation])
+                seen.append(np.concatenate([values.ravel() for values in arrays.values()]))
+    return all(np.allclose(each, seen[0], rtol=1e-6, atol=0) for each in seen)

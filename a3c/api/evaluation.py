@@ -2,9 +2,10 @@
 
 import dataclasses
 import itertools
+import json
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing import current_process
@@ -28,7 +29,7 @@ from a3c.errors import RunFailed, UsageError, did_you_mean
 from a3c.experience.atari import AtariGame
 from a3c.experience.backends import choose_backend
 from a3c.experience.choice_record import ChoiceRecord, LabelScores
-from a3c.experience.episodes import WAVE, Scores, Watcher, play
+from a3c.experience.episodes import Scores, Watcher, play, wave_size
 from a3c.experience.task import Task
 from a3c.experience.uncertainty_record import Uncertainty, UncertaintyRecord
 from a3c.isolation import isolated
@@ -48,8 +49,10 @@ LEAST_SHARE_SECONDS = 1.5  # the fork server takes about that to start
 class Evaluation(Scores):
     name: str
     env: str
+    env_kwargs: dict[str, Any]
     backend: str
     seed: int
+    stochastic: bool
     # Of a choice network:
     shares: tuple[float, ...] | None = None
     labels: LabelScores | None = None
@@ -60,8 +63,17 @@ class Evaluation(Scores):
     def to_json(self) -> dict[str, Any]:
         figures = ("mean_return", "std_return", "standard_error", "episodes")
         data = {name: getattr(self, name) for name in figures} | dataclasses.asdict(self)
+        data["env_kwargs"] = {k: _jsonable(value) for k, value in self.env_kwargs.items()}
         data["bases"] = self.bases and [basis.to_json() for basis in self.bases]
         return {name: value for name, value in data.items() if value is not None}
+
+
+def _jsonable(value: Any) -> Any:
+    """Itself, or its text if JSON would change it."""
+    with suppress(TypeError, ValueError):
+        if repr(json.loads(json.dumps(value, allow_nan=False))) == repr(value):
+            return value
+    return repr(value)
 
 
 @isolated()
@@ -101,13 +113,12 @@ def evaluate(
             if settings.video:
                 cameras.append(stack.enter_context(filming(task, blueprint, settings.video)))
         score = partial(_score, settings, task, blueprint)
+        whole = partial(score, str(model), agent, blueprint.stochastic, *cameras)
         if isinstance(agent, ChoiceAgent):
-            return _with_choices(
-                partial(score, str(model), agent, *cameras), score, agent, settings
-            )
+            return _with_choices(whole, score, agent, settings)
         if not isinstance(agent, QuantileAgent) or settings.stochastic:
-            return score(str(model), agent, *cameras)
-        result = score(str(model), agent, *cameras, doubts := UncertaintyRecord())
+            return whole()
+        result = whole(doubts := UncertaintyRecord())
         return dataclasses.replace(result, uncertainty=doubts.summary())
 
 
@@ -117,26 +128,44 @@ def _score(
     blueprint: Blueprint,
     name: str,
     player: Agent,
+    stochastic: bool,
     *watchers: Watcher,
 ) -> Evaluation:
     shown = isinstance(task, Stage)
     backend = "gymnasium" if shown else choose_backend(task, settings.backend)
-    style = {"backend": backend, "explore": settings.stochastic, "wave": 1 if shown else WAVE}
+    stochastic = stochastic if settings.stochastic is None else settings.stochastic
+    wave, machine = 1 if shown else wave_size(blueprint.settings), blueprint.settings.machine
+    style = {"backend": backend, "explore": stochastic, "wave": wave}
     how = partial(play, player, task, watchers=watchers, **style)  # type: ignore[arg-type]
-    alone = shown or watchers or not _portable(task, blueprint)
+    # A task that was trained as one instance may have room for no more.
+    alone = shown or watchers or machine.workers == wave == 1 or not _portable(task, blueprint)
     cores = 1 if alone else settings.workers or usable_cores()
-    scores = _shared_out(how, settings.episodes or (1 if shown else 100), settings.seed, cores)
+    scores = _shared_out(
+        how, settings.episodes or (1 if shown else 100), settings.seed, cores, wave
+    )
     if scores.faulty_steps:
         raise RunFailed(
             f"{task.name} gave a NaN, infinite or huge number on {scores.faulty_steps} steps, "
             "so there is no true score"
         )
-    return Evaluation(**vars(scores), name=name, env=task.name, backend=backend, seed=settings.seed)
+    if len(scores.failures) >= scores.episodes:
+        raise RunFailed(
+            f"{len(scores.failures)} episodes of {task.name} raised {scores.failures[0]}"
+        )
+    return Evaluation(
+        **vars(scores),
+        name=name,
+        env=task.name,
+        env_kwargs=task.settings.env_kwargs,
+        backend=backend,
+        seed=settings.seed,
+        stochastic=stochastic,
+    )
 
 
 def _with_choices(
     score_whole: Callable[[Watcher], Evaluation],
-    score: Callable[[str, Agent], Evaluation],
+    score: Callable[[str, Agent, bool], Evaluation],
     agent: ChoiceAgent,
     settings: EvalSettings,
 ) -> Evaluation:
@@ -148,7 +177,7 @@ def _with_choices(
             trace = stack.enter_context(draft.open("w", newline="", encoding="utf-8"))
         result = score_whole(record := ChoiceRecord(agent.count, trace))
         record.flush()
-    bases = map(score, agent.settings.basis, agent.members, strict=True)
+    bases = map(score, agent.settings.basis, agent.members, agent.stochastic, strict=True)
     return dataclasses.replace(
         result,
         shares=record.shares(),
@@ -167,14 +196,16 @@ def _portable(task: Task, blueprint: Blueprint) -> bool:
     )
 
 
-def _shared_out(how: Callable[[int, int], Scores], episodes: int, seed: int, cores: int) -> Scores:
+def _shared_out(
+    how: Callable[[int, int], Scores], episodes: int, seed: int, cores: int, wave: int
+) -> Scores:
     """Play one wave and, if the rest would take long, give each core its share of their waves."""
     if cores == 1:
         return how(episodes, seed)
     began = time.monotonic()
-    first, waves = how(min(WAVE, episodes), seed), (episodes - 1) // WAVE
+    first, waves = how(min(wave, episodes), seed), (episodes - 1) // wave
     seconds = (time.monotonic() - began) * waves
     hands = max(min(cores, waves, int(seconds / LEAST_SHARE_SECONDS)), 1)
-    cuts = [min(WAVE * (1 + waves * hand // hands), episodes) for hand in range(hands + 1)]
+    cuts = [min(wave * (1 + waves * hand // hands), episodes) for hand in range(hands + 1)]
     errands = [partial(how, end - start, seed + start) for start, end in itertools.pairwise(cuts)]
     return sum(side_by_side(errands), first)

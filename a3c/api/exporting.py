@@ -14,6 +14,7 @@ import torch
 
 from a3c.api.policy import load
 from a3c.errors import UsageError, one_line
+from a3c.isolation import isolated
 from a3c.networks.standalone import Standalone
 from a3c.plugins import import_extra
 from a3c.runs.outputs import output_file
@@ -21,16 +22,24 @@ from a3c.runs.outputs import output_file
 OPSET = 18
 
 
+@isolated()
 def export(
-    model: str | Path, onnx: str | Path, *, env: str | None = None, trust: bool = False
+    model: str | Path,
+    onnx: str | Path,
+    *,
+    env: str | None = None,
+    trust: bool = False,
+    stochastic: bool | None = None,
 ) -> dict[str, str]:
     """Write the test policy of a model file or run folder. Gives each input's and output's type.
 
-    `env` is for a `.dat` file, which does not name its task.
+    `env` is for a `.dat` file, which does not name its task. The graph samples its actions if the
+    model file says so, unless `stochastic` decides.
     """
     import_extra("onnxscript", "onnx", "export")
     policy = load(model, env=env, trust=trust)
-    step = Standalone(policy.agent, policy.blueprint.spaces).eval().requires_grad_(False)
+    samples = policy.blueprint.stochastic if stochastic is None else stochastic
+    step = Standalone(policy.agent, policy.blueprint.spaces, samples).eval().requires_grad_(False)
     task, inputs = policy.blueprint.settings.task, step.example()
     if task.wrappers or task.action_repeat > 1:
         warnings.warn(
@@ -56,7 +65,8 @@ def export(
                     dynamo=True,
                 )
         except Exception as error:
-            raise UsageError(f"cannot export {model}: {one_line(error)}") from error
+            hint = "; --no-stochastic exports its most likely action" * samples
+            raise UsageError(f"cannot export {model}: {one_line(error):.400}{hint}") from error
         assert program is not None
         graph: Any = program.model_proto
         for part in (graph.graph, *graph.graph.node, *graph.graph.value_info):

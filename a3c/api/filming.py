@@ -21,6 +21,7 @@ from a3c.errors import UsageError, one_line
 from a3c.experience.actor import Step
 from a3c.experience.episodes import Watcher
 from a3c.experience.task import Factory, Task
+from a3c.isolation import users_code
 from a3c.plugins import install_command
 from a3c.runs.video import captioned, video_file
 
@@ -70,7 +71,7 @@ def _tried(task: Task, on_screen: bool) -> Stage:
     """One frame is drawn at once, so that a task that cannot says so before any episode."""
     stage = Stage(**vars(task), mode="human" if on_screen else "rgb_array")
     try:
-        with stage.make() as env:
+        with users_code(), stage.make() as env:
             if env.render_mode != stage.mode:
                 raise ValueError(f"its function should take render_mode, or set it to {stage.mode}")
             env.reset(seed=0)
@@ -99,7 +100,8 @@ def filming(stage: Stage, blueprint: Blueprint, video: str) -> Iterator[Watcher]
     with video_file(video, rate / stage.settings.action_repeat) as add:
 
         def watch(episodes: np.ndarray, playing: np.ndarray, labels: Any, step: Step) -> None:
-            frame = _frame(stage.newest[0])
+            with users_code():
+                frame = _frame(stage.newest[0])
             if (shares := (step.decision.report or {}).get("shares")) is not None:
                 names = bases or [f"sub-policy {i}" for i in range(shares.shape[1])]
                 frame = captioned(frame, names, shares[0].tolist())

@@ -7,10 +7,12 @@ from typing import Any
 from a3c.api.classic_files import read_classic
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
-from a3c.experience.task import Factory, Task, factory_name, open_task
+from a3c.experience.identity import function_name, same_task
+from a3c.experience.task import Factory, Task, open_task
 from a3c.runs.model_file import SavedModel, model_path, read_model
 from a3c.settings.fields import build, flag, names
 from a3c.settings.groups import PLUGIN_SETTINGS, TaskSettings, references
+from a3c.settings.resolve import merged_arguments
 
 type Environment = str | Factory
 
@@ -24,7 +26,7 @@ def split_env(env: Environment | None) -> tuple[str | None, Factory | None]:
             f"env should be an id or a function that builds an environment, "
             f"not a {type(env).__name__}"
         )
-    return factory_name(env), env
+    return function_name(env), env
 
 
 def named_task(given: Mapping[str, Any]) -> Task:
@@ -78,13 +80,12 @@ def task_for(blueprint: Blueprint, given: Mapping[str, Any]) -> Task:
     """The task that a model was trained on, with the user's changes, checked against the model."""
     given = {key: value for key, value in given.items() if value is not None}
     values = {name: getattr(blueprint.settings.task, name) for name in names(TaskSettings)}
-    if split_env(given.get("env"))[0] not in (None, values["env"]):
-        # One task's arguments mean nothing to another.
+    if same_task(values["env"], split_env(given.get("env"))[0] or values["env"]):
+        given |= merged_arguments(values, given | {"env": values["env"]})
+    else:  # one task's arguments mean nothing to another
         values |= {"env_kwargs": {}, "max_episode_length": None}
     task = named_task(values | given)
-    if difference := blueprint.spaces.difference(task.spaces):
-        raise UsageError(f"the model cannot play {task.name}: its {difference}")
-    return task
+    return task.as_seen_by(blueprint.spaces, f"the model cannot play {task.name}")
 
 
 def task_plugins(blueprint: Blueprint, given: Mapping[str, Any]) -> list[str]:

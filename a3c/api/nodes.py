@@ -91,7 +91,9 @@ class Member:
 
     def agree(self, settings: Settings, agent: Agent) -> None:
         """Refuse nodes that would learn different things, and take the leader's weights."""
-        own = {name: value for name, value in settings.values().items() if name not in OWN_SETTINGS}
+        own = {
+            name: value for name, value in settings.to_json().items() if name not in OWN_SETTINGS
+        }
         own["network's size"] = sum(tensor.numel() for tensor in agent.state_dict().values())
         first, *others = self.cluster.gather(own)
         for other in others:

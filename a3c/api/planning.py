@@ -1,11 +1,15 @@
 """A value iteration network's view of an episode's first map."""
 
+from contextlib import closing
+
 import torch
 from torch import Tensor
 
 from a3c.errors import UsageError
 from a3c.experience.actor import to_tensors
+from a3c.experience.boundary import Instance
 from a3c.experience.task import Task
+from a3c.isolation import users_code
 from a3c.networks.agent import Agent
 from a3c.networks.perceiver import Perceiver
 from a3c.networks.vin import ValueIteration
@@ -20,9 +24,11 @@ def first_map(agent: Agent, task: Task, seed: int = 0) -> tuple[ValueIteration, 
     planner = next((part for part in owner.modules() if isinstance(part, ValueIteration)), None)
     if planner is None:
         raise UsageError("--value-map is for models of --model vin")
-    with task.make() as env:
-        arrays = task.spaces.observations.encode([env.reset(seed=seed)[0]])
-    maps = planner.maps(owner.prepare(to_tensors(arrays, torch.device("cpu"))))
+    with users_code(), closing(Instance(task.make)) as instance:
+        instance.reset(seed)
+        arrays = task.spaces.observations.encode([instance.observation])
+    percept = {name: x.float() for name, x in to_tensors(arrays, torch.device("cpu")).items()}
+    maps = planner.maps(owner.prepare(percept))
     if maps[0, -1].count_nonzero() != 1:
         raise UsageError("--model vin needs the map's last channel to be 0 in all but one cell")
     return planner, maps

@@ -19,6 +19,8 @@ from a3c.api.models import (
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError
 from a3c.experience.actor import to_arrays, to_tensors
+from a3c.experience.boundary import from_observation
+from a3c.isolation import isolated
 from a3c.networks.agent import Agent, Tensors
 from a3c.networks.memory import Memory
 from a3c.settings.evaluation import EvalSettings
@@ -68,11 +70,12 @@ class Policy:
         observation: Any,
         action_mask: Any = None,
         *,
-        stochastic: bool = False,
+        stochastic: bool | None = None,
         reward: SupportsFloat | None = None,
     ) -> Any:
-        """The most likely action, or a sampled one. `action_mask` says which are legal.
+        """The most likely action or a sampled one, as `stochastic` or else the model file says.
 
+        `action_mask` says which are legal, unless the observation has that key.
         `reward` is that of the last action. A model with `--feedback` needs it; others ignore it.
         """
         spaces = self.blueprint.spaces
@@ -82,6 +85,10 @@ class Policy:
             raise UsageError(f"{error}; policy.make_env() builds the model's own task") from None
         if not np.isfinite(arrays["vector"]).all():
             raise UsageError("the observation is not finite")
+        if action_mask is None and spaces.masked:
+            action_mask = from_observation(None, observation, None)
+        if stochastic is None:
+            stochastic = self.blueprint.stochastic
         if action_mask is not None:
             arrays["mask"] = spaces.actions.encode_masks([action_mask])
         elif spaces.masked:
@@ -107,6 +114,7 @@ class Policy:
         return task_for(self.blueprint, self._given).make(**keywords)
 
 
+@isolated()
 def load(model: str | Path, *, env: Environment | None = None, trust: bool = False) -> Policy:
     """Open a model file, or a run folder's best model.
 

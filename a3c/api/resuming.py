@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from a3c.errors import UsageError
+from a3c.experience.identity import same_task
 from a3c.paths import exists, is_file
 from a3c.runs.folder import RunFolder
 from a3c.runs.logs import Row
-from a3c.runs.model_file import SavedModel, read_model
+from a3c.runs.model_file import SavedModel, Unreadable, read_model
 from a3c.runtime.machine import usable_cores
 from a3c.settings import Settings
 from a3c.settings.fields import flag, names
@@ -24,14 +25,21 @@ FIXED = (
 )
 
 
-def read_run(folder: RunFolder) -> tuple[SavedModel, Row]:
-    """A run's checkpoint, and the record of its best model."""
+def read_run(folder: RunFolder) -> tuple[SavedModel, Row | None]:
+    """A run's checkpoint, and the record of its best model, which is None if that is damaged."""
     if not is_file(folder.last):
         raise UsageError(f"there is no run to resume at {folder.path}: no {folder.last.name}")
     last = read_model(folder.last)
     if not last.training:
         raise UsageError(f"{folder.last} holds no training state; start from it with --load")
-    return last, read_model(folder.best).record if exists(folder.best) else {}
+    if not exists(folder.best):
+        return last, {}
+    try:
+        return last, read_model(folder.best).record
+    except Unreadable:
+        raise
+    except UsageError:
+        return last, None
 
 
 def resumed_settings(given: Mapping[str, Any], last: SavedModel, finished: bool) -> Settings:
@@ -40,6 +48,8 @@ def resumed_settings(given: Mapping[str, Any], last: SavedModel, finished: bool)
     `finished` says that the run had stopped because it was solved.
     """
     before, seconds = last.blueprint.settings.values(), last.record["seconds"]
+    if same_task(before["env"], given.get("env") or ""):
+        before["env"] = given["env"]
     steps_left = (before["total_steps"] or 0) > last.record["steps"] and not finished
     inherited = before | {"debug": False}
     if before["workers"] > usable_cores() and not given.get("workers"):
@@ -51,7 +61,7 @@ def resumed_settings(given: Mapping[str, Any], last: SavedModel, finished: bool)
     settings = resolve({**given, "preset": False}, inherited)
     after = settings.values()
     for name in ("algo", *FIXED, *settings.method.shaping):
-        if after.get(name) != before.get(name):
+        if after.get(name) != before.get(name) and repr(after[name]) != repr(before[name]):
             raise UsageError(
                 f"{flag(name)} {after[name]!r} does not match the run's {before[name]!r}; "
                 "to start a new run from its weights, use --load"

@@ -8,13 +8,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from a3c.api.jobs import trial_job
 from a3c.api.models import Environment, require_consent, split_env
 from a3c.api.origins import fresh_origin
 from a3c.api.search import Search
-from a3c.api.training import check_training
 from a3c.api.trials import Trials
 from a3c.errors import RunFailed, UsageError
 from a3c.experience.task import Factory
+from a3c.isolation import isolated
 from a3c.paths import is_file
 from a3c.runs.curves import Group
 from a3c.runs.display import Display
@@ -39,6 +40,7 @@ def sweep(env: Environment | None = None, **options: Any) -> list[Trial]:
     return run_sweep({"env": env, **options}, "a3c")
 
 
+@isolated()
 def run_sweep(options: Mapping[str, Any], program: str) -> list[Trial]:
     name, factory = split_env(options.get("env"))
     own = {k: v for k in names(SweepSettings) if (v := options.get(k)) is not None}
@@ -107,10 +109,16 @@ def _resumed(
     for name in (own | typed).keys() - {*ON_RESUME, *["env"] * bool(factory)}:
         raise UsageError(f"a resumed sweep keeps its settings, so it takes no {flag(name)}")
     record = Sweep.read(path)
+    plan = build(SweepSettings, record.plan | own)
+    # Its settings are now as good as typed, so they can neither give consent nor name other files.
+    record.plan |= own | {"grid": plan.grid, "search": plan.search}
+    record.options = spelt(record.options, f" in {FILE}") | {"trust": typed.get("trust")}
+    strays = record.options.keys() & {*names(Invocation)} - {"preset", "trust"}
+    for trial in record.trials:
+        strays |= trial.settings.keys() - {*plan.grid, *plan.search}
     require_consent(_plugins(record), {"trust": typed.get("trust")})
-    record.options["trust"] = typed.get("trust")
-    record.plan |= own
-    plan = build(SweepSettings, record.plan)
+    if strays:
+        raise UsageError(f"{path / FILE} sets {min(strays)!r:.80} where a sweep never does")
     plan.check(own)
     for trial in record.trials:
         if trial.state == "failed":  # its cause may have been put right
@@ -141,7 +149,7 @@ def _prepare(record: Sweep, factory: Factory | None, display: Display) -> tuple[
             settings = resolve(trial.settings)
             if not usable:
                 options = options_at(trial.settings) | {"workers": settings.machine.workers or 1}
-                check_training(options, factory, record.path)
+                trial_job(options, factory, record.path)
             usable.append(settings)
         except UsageError as error:
             refusals.append((trial, error))
@@ -167,7 +175,8 @@ def _prepare(record: Sweep, factory: Factory | None, display: Display) -> tuple[
 
 def _plugins(record: Sweep) -> tuple[str, ...]:
     """The user's code that its runs import."""
-    named = [record.options, record.plan["grid"], record.plan["search"]]
+    axes = record.plan.get("grid", {}), record.plan.get("search", {})
+    named = [record.options, *axes, *(trial.settings for trial in record.trials)]
     return references([each.get(name) for each in named for name in PLUGIN_SETTINGS])
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import signal
 import sys
 
@@ -27,6 +28,10 @@ def main() -> None:
             hint = did_you_mean(command, COMMANDS) or "; to train, use --env ID"
             raise UsageError(f"unknown command {command!r:.80}{hint}")
         code = importlib.import_module(f"a3c.cli.{command}_command").run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as from `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 128 + signal.SIGPIPE
     except (UsageError, RunFailed) as error:
         if "--debug" in arguments and isinstance(error, RunFailed):
             raise

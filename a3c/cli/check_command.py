@@ -3,18 +3,17 @@
 import statistics
 from collections.abc import Sequence
 
-from a3c.cli.flags import mirror, parse
-from a3c.settings.groups import Invocation, NetworkSettings, TaskSettings
+from a3c.cli.flags import parse
+from a3c.cli.train_command import flag_groups
+from a3c.runtime.processes import start_server
 
 
 def run(arguments: Sequence[str]) -> int:
-    groups = {
-        "task": mirror(TaskSettings),
-        "network": mirror(NetworkSettings),
-        "files": [field for field in mirror(Invocation) if field[0] in ("config", "preset")],
-    }
-    description = "Try a task with random actions, and report what would break training."
-    options = parse("check", description, groups, arguments)
+    description = (
+        "Try a task with random actions, and report what would break training with these flags."
+    )
+    options = parse("check", description, flag_groups(), arguments)
+    start_server()
     from a3c.api.checking import check
     from a3c.spaces.structure import layout
 

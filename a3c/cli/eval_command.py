@@ -24,12 +24,21 @@ def run(arguments: Sequence[str]) -> int:
         print(json.dumps(result.to_json()))
         return 0
     episodes = f"{result.episodes} episode" + "s" * (result.episodes > 1)
+    episodes += " of sampled actions" * result.stochastic
+    arguments_used = "".join(f" {name}={value!r}" for name, value in result.env_kwargs.items())
     print(
-        f"{result.env} on {result.backend}, {episodes}: "
+        f"{result.env}{arguments_used} on {result.backend}, {episodes}: "
         f"mean return {score_text(result.mean_return)} +- {score_text(result.standard_error)} "
         f"(std {score_text(result.std_return)}, min {score_text(min(result.returns))}, "
         f"max {score_text(max(result.returns))})"
     )
+    if result.truncated_episodes:
+        print(f"  {result.truncated_episodes} were cut off by the task's time limit")
+    if result.capped_episodes:
+        steps = max(result.lengths)
+        print(f"  {result.capped_episodes} were stopped after {steps:,} steps, before they ended")
+    if result.failures:
+        print(f"  {len(result.failures)} more are left out, as they raised {result.failures[0]}")
     for index, share in enumerate(result.shares or ()):
         line = f"  basis {index}: {share:4.0%} of the steps"
         if basis := result.bases and result.bases[index]:

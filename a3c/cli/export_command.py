@@ -15,6 +15,9 @@ from a3c.settings.fields import setting
 class Options:
     onnx: str = setting("", "The file to write.", "FILE.onnx")
     env: str = setting("", "For a .dat file, the task that it was trained on.", "ID")
+    stochastic: bool | None = setting(
+        None, "Sample actions, or take the most likely (default: as the model file says)."
+    )
     trust: bool = setting(False, "Import the modules that the model names.")
 
 

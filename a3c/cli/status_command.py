@@ -27,7 +27,7 @@ def run(arguments: Sequence[str]) -> int:
         facts["state"] += ": it was killed, or its machine went down; go on with --resume"
     if "progress" in status:
         facts |= {"progress": f"{status['progress']:.0%}"} | describe(status)
-        facts |= {name.replace("_", " "): f"{status[name]:,}" for name in TROUBLES}
+        facts |= {name.replace("_", " "): f"{status.get(name, 0):,}" for name in TROUBLES}
         if status["state"] != "running":
             del facts["left"], facts["workers"]
     if "checkpoint_age_seconds" in status:

@@ -25,6 +25,7 @@ class Step(NamedTuple):
     ended: np.ndarray  # terminated or truncated
     filler: np.ndarray  # this step only began a new episode
     faulty: np.ndarray  # a reward or an observation at either end of it was not a usable number
+    failures: dict[int, Exception] | None = None  # the environments that raised on it
 
 
 class Actor:
@@ -56,7 +57,9 @@ class Actor:
         self._take_in(outcome, rewards)
         if not (blind is self._blind is self._none):
             faulty = faulty | blind | self._blind
-        return Step(decision, rewards, outcome.terminated, self._ended, filler, faulty)
+        if failures := outcome.failures:
+            faulty = faulty | np.isin(np.arange(len(faulty)), list(failures))
+        return Step(decision, rewards, outcome.terminated, self._ended, filler, faulty, failures)
 
     def _take_in(self, outcome: Outcome, rewards: np.ndarray) -> None:
         arrays = self.spaces.observations.encode(outcome.observations)

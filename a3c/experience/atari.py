@@ -1,12 +1,12 @@
 """Atari games through ale-py's vector environment, which does the standard preprocessing in C++.
 
-That is: up to 30 no-ops, 4 frames a step with the last two pooled, grey 84 x 84, and stacks of 4.
-Episodes are whole games with raw rewards. Training, evaluation and `policy.make_env` all get their
-frames from here.
+That is: up to 30 no-ops and a press of FIRE at the start, 4 frames a step with the last two pooled,
+grey 84 x 84, and stacks of 4. Episodes are whole games with raw rewards. Training, evaluation and
+`policy.make_env` all get their frames from here.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -15,17 +15,43 @@ from gymnasium.envs.registration import EnvSpec
 
 from a3c.experience.batch import Outcome, Pulse
 
-MAX_STEPS = 108_000 // 4  # half an hour of play
+ATARI = "ale_py.env:AtariEnv"
+FRAMES = 108_000  # half an hour of play
+# What only the single game takes. With any of these, Gymnasium's wrappers do the preprocessing.
+SINGLE_ARGUMENTS = ("mode", "difficulty", "sound_obs")
+VECTOR_ARGUMENTS = (
+    *("game", "repeat_action_probability", "full_action_space", "frameskip"),
+    *("continuous", "continuous_action_threshold", "max_num_frames_per_episode"),
+)
 
 
-def preprocessed(spec: EnvSpec) -> EnvSpec:
-    """For one of ale-py's screen games, the same game with preprocessing. Others pass unchanged."""
-    if spec.entry_point != "ale_py.env:AtariEnv" or spec.kwargs.get("obs_type") == "ram":
+def preprocessed(spec: EnvSpec, given: Mapping[str, Any]) -> EnvSpec:
+    """For one of ale-py's games, the same game with preprocessing. Others pass unchanged.
+
+    So does a game whose memory is asked for, or whose `obs_type` is among the `given` arguments.
+    """
+    if spec.entry_point != ATARI or "obs_type" in given or spec.kwargs.get("obs_type") == "ram":
         return spec
-    kept = ("game", "repeat_action_probability", "full_action_space")
-    keywords = {name: spec.kwargs[name] for name in kept if name in spec.kwargs}
-    game: Any = AtariGame
-    return dataclasses.replace(spec, entry_point=game, kwargs=keywords, max_episode_steps=MAX_STEPS)
+    kept = {k: v for k, v in spec.kwargs.items() if k in (*VECTOR_ARGUMENTS, *SINGLE_ARGUMENTS)}
+    if kept.get("frameskip", 1) == 1:  # such an id leaves the skipping to the preprocessing
+        kept["frameskip"] = 4
+    values = kept | dict(given)
+    skip = values["frameskip"]
+    single = not isinstance(skip, int) or values.keys() & SINGLE_ARGUMENTS
+    game: Any = wrapped_game if single else AtariGame
+    steps = (values.get("max_num_frames_per_episode") or FRAMES) // int(np.min(skip))
+    return dataclasses.replace(spec, entry_point=game, kwargs=kept, max_episode_steps=steps)
+
+
+def wrapped_game(frameskip: int | tuple[int, int], **keywords: Any) -> gym.Env:
+    """One game in any mode, or with a random number of frames in a step."""
+    import ale_py
+
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    inner, outer = (1, frameskip) if isinstance(frameskip, int) else (tuple(frameskip), 1)
+    game = ale_py.AtariEnv(frameskip=inner, **keywords)
+    frames = gym.wrappers.AtariPreprocessing(game, frame_skip=outer)
+    return gym.wrappers.FrameStackObservation(frames, 4)
 
 
 def _games(size: int, **keywords: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from gymnasium.envs.registration import EnvSpec
 
 from a3c.errors import UsageError
-from a3c.experience.atari import AtariBatch, AtariGame
+from a3c.experience.atari import VECTOR_ARGUMENTS, AtariBatch, AtariGame
 from a3c.experience.batch import Batch, Pulse
 from a3c.experience.envpool_batch import EnvPoolBatch, obstacle
 from a3c.experience.gymnasium_batch import GymnasiumBatch
@@ -29,7 +29,7 @@ def choose_backend(task: Task, wanted: str) -> str:
     if wanted == "gymnasium":
         return wanted
     atari = getattr(task.source, "entry_point", None) is AtariGame
-    if wanted == "auto" and atari and task.unwrapped and not task.settings.max_episode_length:
+    if wanted == "auto" and atari and not {*task.settings.changes()} - {*VECTOR_ARGUMENTS}:
         return "ale"
     reason = obstacle(task)
     if reason and wanted == "envpool":

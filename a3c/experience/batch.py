@@ -17,6 +17,7 @@ class Outcome(NamedTuple):
     truncated: np.ndarray  # [B] bool
     masks: Sequence[Any] | None = None
     labels: np.ndarray | None = None  # [B] int64
+    failures: dict[int, Exception] | None = None  # what some raised; they count as truncated
 
     @classmethod
     def at_start(cls, observations: Sequence[Any] | np.ndarray) -> Outcome:

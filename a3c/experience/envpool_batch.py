@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from a3c.experience.batch import Outcome, Pulse
+from a3c.experience.identity import is_redefined
 from a3c.experience.task import Task
 from a3c.plugins import install_command
 
@@ -37,10 +38,11 @@ MATCHING = frozenset(
 def obstacle(task: Task) -> str | None:
     """Why EnvPool cannot stand in for Gymnasium on this task, if it cannot."""
     source, settings = task.source, task.settings
-    stock = isinstance(source, EnvSpec) and str(source.entry_point).startswith("gymnasium.envs.")
-    if not stock or task.name not in MATCHING:
+    if not isinstance(source, EnvSpec) or source.id not in MATCHING:
         return f"it is not known to match Gymnasium on {task.name}"
-    if settings.env_kwargs or not task.unwrapped:
+    if is_redefined(source):
+        return f"{source.id} has been registered again, as another task"
+    if settings.env_kwargs or settings.wrappers or settings.action_repeat > 1:
         return "it takes no --env-kwargs, --wrappers or --action-repeat"
     if importlib.util.find_spec("envpool") is None:
         return f"it is not installed; {install_command('envpool')}"
@@ -55,7 +57,7 @@ class EnvPoolBatch:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about the bounds of its spaces, which we do not read
             self._pool: Any = envpool.make_gymnasium(
-                task.name,
+                task.name.rpartition(":")[2],
                 num_envs=size,
                 num_threads=1,
                 seed=seed,

@@ -1,21 +1,25 @@
 """Playing a fixed quota of whole episodes."""
 
+import dataclasses
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from a3c.errors import one_line
 from a3c.experience.actor import Actor, Step
 from a3c.experience.backends import BACKENDS
 from a3c.experience.batch import Pulse
 from a3c.experience.task import Task
+from a3c.isolation import isolated
 from a3c.networks.agent import Agent
+from a3c.settings import Settings
 
-WAVE = 20  # environments alive at once
-ENDLESS = 10_000  # the steps that an episode gets on a task with no time limit
+WAVE = 20  # environments alive at once, at most
+ENDLESS = 100_000  # the steps that an episode gets, unless its time limit is longer
 
 # Told of each step: the numbers of the wave's episodes, which of them played it, their labels
 # before it, and the step.
@@ -27,6 +31,9 @@ class Scores:
     returns: tuple[float, ...] = ()
     lengths: tuple[int, ...] = ()
     faulty_steps: int = 0  # with a NaN, infinite or huge number, which was taken as zero
+    truncated_episodes: int = 0  # that the task cut off, as its time limit does
+    capped_episodes: int = 0  # that we stopped before they were over
+    failures: tuple[str, ...] = ()  # the exception of each episode that is left out for one
 
     @property
     def episodes(self) -> int:
@@ -46,11 +53,15 @@ class Scores:
         return self.std_return / math.sqrt(max(self.episodes - 1, 1))
 
     def __add__(self, other: Scores) -> Scores:
-        faulty = self.faulty_steps + other.faulty_steps
-        return Scores(self.returns + other.returns, self.lengths + other.lengths, faulty)
+        names = (field.name for field in dataclasses.fields(Scores))
+        return Scores(*(getattr(self, name) + getattr(other, name) for name in names))
 
 
-@torch.inference_mode()
+def wave_size(settings: Settings) -> int:
+    """No more environments than a worker had: a simulator may have room for only that many."""
+    return min(WAVE, settings.machine.envs_per_worker)
+
+
 def play(
     agent: Agent,
     task: Task,
@@ -62,43 +73,59 @@ def play(
     pulse: Pulse = lambda: None,
     watchers: Sequence[Watcher] = (),
     wave: int = WAVE,
+    cap: int | None = None,
+    stop: Callable[[], bool] = lambda: False,
 ) -> Scores:
     """Episode i is the first of a new environment seeded with `seed + i`.
 
     So short episodes cannot crowd out long ones, and a score can be reproduced: a reused Box2D
-    world does not replay a seed.
+    world does not replay a seed. Episodes are capped after `cap` steps, or once `stop` says so,
+    and then no more are begun.
     """
     scores = Scores()
     for start in range(0, episodes, wave):
         numbers = np.arange(start, min(start + wave, episodes))
-        returns, lengths = np.zeros(len(numbers)), np.zeros(len(numbers), int)
-        playing, faulty = np.ones(len(numbers), bool), 0
-        batch = BACKENDS[backend](task, len(numbers), seed + start, pulse)
-        with closing(batch), _repeatable(seed + start):
-            actor = Actor(batch, task.spaces, agent, explore)
-            for _ in range(task.time_limit or ENDLESS):
+        with (
+            isolated(seed + start),
+            closing(BACKENDS[backend](task, len(numbers), seed + start, pulse)) as batch,
+            torch.inference_mode(),
+        ):
+            actor, tally = Actor(batch, task.spaces, agent, explore), _Tally(len(numbers))
+            for _ in range(cap or max(task.time_limit or 0, ENDLESS)):
                 labels = actor.labels
-                step = actor.step(idle=~playing)
+                step = actor.step(idle=~tally.playing)
                 for watcher in watchers:
-                    watcher(numbers, playing, labels, step)
-                returns += step.rewards * playing
-                lengths += playing
-                faulty += int(np.count_nonzero(step.faulty & playing))
-                playing = playing & ~step.ended
-                if not playing.any():
+                    watcher(numbers, tally.playing, labels, step)
+                tally.add(step)
+                if not tally.playing.any() or stop():
                     break
-        scores += Scores(tuple(returns.tolist()), tuple(lengths.tolist()), faulty)
+        scores += tally.scores()
+        if stop():
+            break
     return scores
 
 
-@contextmanager
-def _repeatable(seed: int) -> Iterator[None]:
-    """Seeded, and on one thread: more would change the rounding, and so the episodes."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)
+class _Tally:
+    """The first episode of each of a batch's environments."""
+
+    def __init__(self, size: int) -> None:
+        self.returns, self.lengths = np.zeros(size), np.zeros(size, int)
+        self.playing, self.kept = np.ones(size, bool), np.ones(size, bool)
+        self.faulty = self.truncated = 0
+        self.failures: list[str] = []
+
+    def add(self, step: Step) -> None:
+        for i, error in (step.failures or {}).items():
+            self.failures.append(one_line(error))
+            self.kept[i] = self.playing[i] = False
+        self.returns += step.rewards * self.playing
+        self.lengths += self.playing
+        self.faulty += int(np.count_nonzero(step.faulty & self.playing))
+        if step.ended.any():
+            self.truncated += int(np.count_nonzero(self.playing & step.ended & ~step.terminated))
+            self.playing = self.playing & ~step.ended
+
+    def scores(self) -> Scores:
+        returns, lengths = (tuple(x[self.kept].tolist()) for x in (self.returns, self.lengths))
+        counts = self.faulty, self.truncated, int(self.playing.sum())
+        return Scores(returns, lengths, *counts, tuple(self.failures))

@@ -1,68 +1,131 @@
 """Any Gymnasium task, one environment after another.
 
-Gymnasium's own vector class cannot leave finished environments alone or ask for action masks, and
-merges every `info` on every step.
+Gymnasium's own vector class cannot leave finished environments alone, ask for action masks or
+outlast an exception, and merges every `info` on every step.
 """
 
+import contextlib
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from a3c.errors import UsageError
+from a3c.errors import RunFailed, UsageError, one_line
 from a3c.experience.batch import Outcome, Pulse
-from a3c.experience.task import Task, action_mask
+from a3c.experience.boundary import Instance
+from a3c.experience.task import Task
+from a3c.isolation import users_code
+from a3c.spaces.masks import KEY
+
+STEADY_FAILURES = 20  # in a row, beyond one for each environment
+RARE_STEPS = 1000  # failures this far apart are not steady, even if no episode ends between them
 
 
 class GymnasiumBatch:
+    """An episode in which the environment raises is cut off, and its step marked as failed."""
+
     def __init__(self, task: Task, size: int, seed: int, pulse: Pulse) -> None:
         self._task, self._seed, self._pulse = task, seed, pulse
-        self._envs = []
-        for _ in range(size):
-            self._envs.append(task.make())
-            pulse()
-        if len({id(env.unwrapped) for env in self._envs}) < size:
-            raise UsageError(f"{task.name} should build a new environment on every call")
-        self._observations: list[Any] = [None] * size
-        self._infos: list[Any] = [None] * size
+        self._scope = contextlib.nullcontext if task.is_stock else users_code
+        self._instances: list[Instance] = []
         self._masks: list[Any] = [None] * size
         self._ended = [False] * size
+        self._steps = self._failures = 0  # since an episode last ended by itself
+        self._has_worked, self._has_choices = False, bool(task.spaces.actions.sizes)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            with users_code():
+                for _ in range(size):
+                    self._instances.append(Instance(task.make))
+                    pulse()
+            if len({id(each.env.unwrapped) for each in self._instances}) < size:
+                raise UsageError(f"{task.name} should build a new environment on every call")
+            on_failure.pop_all()
 
     def reset(self) -> Outcome:
-        for i, env in enumerate(self._envs):
-            self._observations[i], self._infos[i] = env.reset(seed=self._seed + i)
-            self._pulse()
-        return self._annotated(Outcome.at_start(self._observations))
+        everyone = range(len(self._instances))
+        with self._scope():
+            for i in everyone:
+                self._restart(i, self._seed + i)
+                self._pulse()
+            return self._annotated(Outcome.at_start(self._instances), everyone)
 
     def step(self, actions: Sequence[Any] | np.ndarray, idle: np.ndarray | None = None) -> Outcome:
-        outcome = Outcome.at_start(self._observations)
-        _, rewards, terminated, truncated, _, _ = outcome
-        observations, infos = self._observations, self._infos
-        for i in range(len(infos)) if idle is None else np.flatnonzero(~idle).tolist():
-            if self._ended[i]:
-                observations[i], infos[i] = self._envs[i].reset()
-            else:
-                result = self._envs[i].step(actions[i])
-                observations[i], rewards[i], terminated[i], truncated[i], infos[i] = result
-            self._pulse()
-        self._ended = (terminated | truncated).tolist()
-        return self._annotated(outcome)
-
-    def _annotated(self, outcome: Outcome) -> Outcome:
-        if self._task.spaces.masked:
-            for i, env in enumerate(self._envs):
-                mask = action_mask(env, self._infos[i])
-                if mask is not None:
-                    self._masks[i] = mask
-                elif not self._ended[i]:
-                    raise UsageError(f"{self._task.name} gave an action mask on some steps only")
-            outcome = outcome._replace(masks=self._masks)
-        if self._task.labelled:
-            labels = [info.get("label") for info in self._infos]
-            whole = [label if isinstance(label, int | np.integer) else -1 for label in labels]
-            outcome = outcome._replace(labels=np.array(whole, np.int64))
-        return outcome
+        instances, failures = self._instances, {}
+        _, rewards, terminated, truncated, *_ = outcome = Outcome.at_start(instances)
+        moving = range(len(instances)) if idle is None else np.flatnonzero(~idle).tolist()
+        with self._scope():
+            for i in moving:
+                if self._ended[i]:
+                    self._restart(i, None)
+                else:
+                    try:
+                        rewards[i], terminated[i], truncated[i] = instances[i].step(actions[i])
+                    except Exception as error:
+                        self._fail(error)
+                        failures[i] = error
+                self._pulse()
+            self._steps += len(moving)
+            self._ended = (terminated | truncated).tolist()
+            if True in self._ended:
+                self._steps, self._failures, self._has_worked = 0, 0, True
+            if failures:
+                for i in failures:
+                    truncated[i] = self._ended[i] = True
+                outcome = outcome._replace(failures=failures)
+            return self._annotated(outcome, [i for i in moving if i not in failures])
 
     def close(self) -> None:
-        for env in self._envs:
-            env.close()
+        with users_code():
+            while self._instances:
+                self._instances.pop().close()
+
+    def _restart(self, i: int, seed: int | None) -> None:
+        """Begin an episode. An environment that cannot is built anew, and tried again."""
+        while True:
+            try:
+                return self._instances[i].reset(seed)
+            except Exception as error:
+                self._fail(error)
+                warnings.warn(f"reset raised {one_line(error)}", stacklevel=1)
+                with contextlib.suppress(Exception):
+                    self._instances[i].close()
+            self._instances[i] = Instance(self._task.make)
+            self._seed += 10**6 + 3
+            seed = self._seed + i
+            self._pulse()
+
+    def _fail(self, error: Exception) -> None:
+        """Count a failure, and raise it if it is the task's fault or has become steady."""
+        if isinstance(error, UsageError | RunFailed) or self._task.fails_at_once:
+            raise error
+        self._failures += 1
+        if self._failures < STEADY_FAILURES + len(self._instances):
+            return
+        if self._steps > RARE_STEPS * self._failures:
+            self._steps = self._failures = 0
+        elif self._has_worked:
+            raise error  # a new process may put it right
+        else:
+            cause = f"{self._task.name} fails in every episode: {one_line(error)}"
+            raise RunFailed(cause) from error
+
+    def _annotated(self, outcome: Outcome, moved: Sequence[int]) -> Outcome:
+        task, instances, labels = self._task, self._instances, None
+        if task.read_mask:
+            for i in moved:
+                each = instances[i]
+                if (mask := task.read_mask(each.env, each.observation, each.info)) is not None:
+                    self._masks[i] = mask
+                elif not self._ended[i]:
+                    raise UsageError(f"{task.name} gave an action mask on some steps only")
+        elif self._has_choices and [1 for each in instances if each.info.get(KEY) is not None]:
+            raise UsageError(f"{task.name} gave an action mask from step, but not from reset")
+        if task.labelled:
+            given = [each.info.get("label") for each in instances]
+            whole = [label if isinstance(label, int | np.integer) else -1 for label in given]
+            labels = np.array(whole, np.int64)
+        observations = [each.observation for each in instances]
+        masks = self._masks if task.read_mask else None
+        return Outcome(observations, *outcome[1:4], masks, labels, outcome.failures)

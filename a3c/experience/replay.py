@@ -97,8 +97,13 @@ class Replay:
         self.arrays["following"][rows] = serials[1:][valid]  # last, as it makes the step count
         return claimed - self.own.start, rows - self.own.start
 
-    def gather(self, rows: np.ndarray, steps: int, discount: float) -> Replayed:
-        """Transitions that stop short of `steps` at an episode's end, or at the newest row."""
+    def gather(
+        self, rows: np.ndarray, steps: int, discount: float, limit: float = np.inf
+    ) -> Replayed:
+        """Transitions that stop short of `steps` at an episode's end, or at the newest row.
+
+        Rewards are clipped to plus or minus `limit`.
+        """
         arrays, count = self.arrays, len(rows)
         at = first = rows + self.own.start
         returns, discounts = np.zeros(count, np.float32), np.ones(count, np.float32)
@@ -108,7 +113,9 @@ class Replay:
                 whole = going
             elif not going.any():
                 break
-            returns += going * discounts * arrays["reward"][at]
+            returns += (
+                going * discounts * np.minimum(np.maximum(arrays["reward"][at], -limit), limit)
+            )
             np.multiply(discounts, discount * ~arrays["terminated"][at], discounts, where=going)
             at = np.where(going, following, at)
         (percepts, intact), (later, later_intact) = self._read(first), self._read(at)

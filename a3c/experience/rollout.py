@@ -1,6 +1,6 @@
 """A stretch of experience, as learners read it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,9 +30,10 @@ class Rollout:
     terminated: np.ndarray  # [T, B] bool
     ended: np.ndarray  # [T, B] bool
     filler: np.ndarray  # [T, B] bool
-    valid: np.ndarray  # [T, B] bool: neither filler nor spoilt by a NaN
+    valid: np.ndarray  # [T, B] bool: neither filler nor spoilt by a NaN or an exception
     labels: np.ndarray | None = None  # [T, B] int64, negative where there is none
     start: int = 0  # the steps that its actor had taken before it
+    failures: tuple[tuple[int, int, Exception], ...] = ()  # step, environment and what it raised
 
     def tensor(self, values: np.ndarray) -> Tensor:
         """`values` on the percepts' device, floats as float32."""
@@ -69,7 +70,8 @@ class Rollout:
         )
 
 
-def collect(actor: Actor, length: int) -> Rollout:
+def collect(actor: Actor, length: int, stop: Callable[[], bool] = lambda: False) -> Rollout:
+    """Take `length` steps, or fewer if `stop` says so after one."""
     memory = actor.memory.copy()
     percepts, labels, steps = [actor.percept], [], []
     with torch.inference_mode():
@@ -77,7 +79,9 @@ def collect(actor: Actor, length: int) -> Rollout:
             labels.append(actor.labels)
             steps.append(actor.step())
             percepts.append(actor.percept)
-    decisions, *columns = zip(*steps, strict=True)
+            if stop():
+                break
+    decisions, *columns, failures = zip(*steps, strict=True)
     rewards, terminated, ended, filler, faulty = map(np.array, columns)
     return Rollout(
         _stack(percepts),
@@ -90,7 +94,10 @@ def collect(actor: Actor, length: int) -> Rollout:
         filler,
         valid=~(filler | faulty),
         labels=None if actor.labels is None else np.array(labels),
-        start=actor.steps - length,
+        start=actor.steps - len(steps),
+        failures=tuple(
+            (t, i, error) for t, row in enumerate(failures) if row for i, error in row.items()
+        ),
     )
 
 

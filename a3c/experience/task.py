@@ -1,33 +1,33 @@
-"""Finding, building and probing the environment that a user names."""
+"""Building and probing the environment that a user names."""
 
+import contextlib
+import copy
 import dataclasses
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
+from gymnasium.envs.registration import EnvSpec
 
-from a3c.errors import UsageError, did_you_mean, one_line
-from a3c.experience.atari import preprocessed
+from a3c.errors import UsageError, one_line
+from a3c.experience import identity
+from a3c.experience.atari import AtariGame, preprocessed
+from a3c.experience.boundary import Instance, MaskReader, from_observation, mask_reader
 from a3c.experience.mujoco_log import compiler_silenced
-from a3c.isolation import isolated
-from a3c.plugins import import_extra, import_module, import_object, install_command
+from a3c.experience.registry import find_spec
+from a3c.experience.repeat import ActionRepeat
+from a3c.isolation import isolated, users_code
+from a3c.plugins import import_object, install_command
 from a3c.settings.groups import TaskSettings
 from a3c.spaces import Spaces
+from a3c.spaces.structure import plain_copy
 
 type Factory = Callable[[], gym.Env]
 
-# Ids that exist only after an import: their pattern, the module, and the extra that installs it.
-FAMILIES = (
-    ("a3c/*", "a3c_envs", "box2d"),
-    ("ALE/*", "ale_py", "atari"),
-    ("*NoFrameskip-v?", "ale_py", "atari"),
-    ("MiniGrid-*", "minigrid", "minigrid"),
-)
+NORMALIZING = (gym.wrappers.NormalizeReward, gym.wrappers.NormalizeObservation)
 
 
 @dataclass(frozen=True)
@@ -40,40 +40,54 @@ class Task:
     threshold: float | None
     time_limit: int | None
     labelled: bool  # whether `info` has an integer "label"
+    read_mask: MaskReader | None
+    first_observation: Any = dataclasses.field(compare=False)
+    fails_at_once: bool = False  # whether any exception of the environment's is passed on
 
     @property
     def name(self) -> str:
         return self.settings.env
 
     @property
-    def unwrapped(self) -> bool:
-        """Whether a simulator's own batch could stand in for the environments that `make` gives."""
-        return not self.settings.wrappers and self.settings.action_repeat == 1
+    def is_stock(self) -> bool:
+        """Whether it is all Gymnasium's or ale-py's code, which shares nothing with the process."""
+        entry = getattr(self.source, "entry_point", None)
+        known = entry is AtariGame or str(entry).startswith("gymnasium.envs.")
+        return known and not self.settings.wrappers
 
     def make(self, **overrides: Any) -> gym.Env:
-        return _make(self.settings, self.source, **overrides)
+        env = _make(self.settings, self.source, **overrides)
+        repeats = self.settings.action_repeat
+        return env if repeats == 1 else ActionRepeat(env, repeats, self.spaces, self.read_mask)
+
+    def random_action(self, instance: Instance, random: np.random.Generator) -> Any:
+        """Any legal action."""
+        codec = self.spaces.actions
+        scores = random.random(sum(codec.sizes))
+        mask = self.read_mask and self.read_mask(instance.env, instance.observation, instance.info)
+        if mask is not None:
+            scores += codec.encode_masks([mask])[0]
+        return codec.best(scores, random.uniform(-1, 1, len(codec.bounded)))
+
+    def as_seen_by(self, model: Spaces, complaint: str) -> Self:
+        """With a saved model's order of keys and its precision, so that it can play this task."""
+        if difference := model.difference(self.spaces):
+            raise UsageError(f"{complaint}: its {difference}")
+        # A file of format 1 may have learned to read such a mask as one more observation.
+        ignored = self.read_mask is from_observation and not model.masked
+        read_mask = None if ignored else self.read_mask
+        spaces = dataclasses.replace(model, masked=bool(read_mask), stacked=self.spaces.stacked)
+        return dataclasses.replace(self, spaces=spaces, read_mask=read_mask)
 
 
-def factory_name(factory: Factory) -> str:
-    """What stands in for an id when the environment comes from a function."""
-    return f"<{getattr(factory, '__name__', type(factory).__name__).strip('<>')}>"
-
-
-@isolated()
+@isolated(seed=0)
 def open_task(settings: TaskSettings, factory: Factory | None = None) -> Task:
-    """Build the environment once, so that a mistake shows before any process starts."""
-    source = factory or _find(settings.env)
+    """Build the environment and step it once, so that a mistake shows before any process starts."""
+    registered = None if factory else find_spec(settings.env)
+    source = factory or preprocessed(registered, settings.env_kwargs)  # type: ignore[arg-type]
     try:
-        with _make(settings, source) as env:
-            spaces = Spaces(env.observation_space, env.action_space)
-            codec, choices = spaces.observations, spaces.actions.sizes
-            observation, info = env.reset(seed=0)
-            codec.encode([observation])
-            mask = action_mask(env, info) if choices else None
-            if mask is not None:
-                spaces.actions.encode_masks([mask])
-            stacked = env.has_wrapper_attr("stack_size") and env.get_wrapper_attr("stack_size")
-            spec = env.spec or (source if isinstance(source, EnvSpec) else None)
+        with users_code(), contextlib.closing(Instance(lambda: _make(settings, source))) as probe:
+            return _probed(settings, source, registered, probe)
     except UsageError:
         raise
     except (gym.error.DependencyNotInstalled, ImportError) as error:
@@ -83,88 +97,76 @@ def open_task(settings: TaskSettings, factory: Factory | None = None) -> Task:
         raise UsageError(f"{settings.env} needs a package that is missing: {remedy}") from error
     except Exception as error:
         raise UsageError(f"cannot build {settings.env}: {one_line(error)}") from error
-    return Task(
+
+
+def _probed(
+    settings: TaskSettings, source: EnvSpec | Factory, registered: EnvSpec | None, probe: Instance
+) -> Task:
+    env = probe.env
+    for wrapper in (each for each in identity.layers(env) if isinstance(each, NORMALIZING)):
+        raise UsageError(
+            f"leave out {type(wrapper).__name__}: its statistics would differ in each environment "
+            "and not be saved, and --normalize-observations and --normalize-rewards do its work"
+        )
+    stacked = env.has_wrapper_attr("stack_size") and env.get_wrapper_attr("stack_size")
+    spaces = Spaces(env.observation_space, env.action_space)
+    choices, codec = spaces.actions.sizes, spaces.observations
+    spaces.to_json()  # what cannot be saved should not be trained
+    probe.reset(seed=0)
+    codec.encode([probe.observation])
+    read_mask = mask_reader(env, probe.observation, probe.info) if choices else None
+    task = Task(
         settings,
         source,
-        dataclasses.replace(
-            spaces, masked=mask is not None, stacked=stacked if type(stacked) is int else 1
-        ),
-        threshold=spec.reward_threshold if spec else None,
-        time_limit=settings.max_episode_length or (spec.max_episode_steps if spec else None),
-        labelled=isinstance(info.get("label"), int | np.integer),
+        spaces,
+        identity.threshold(env, registered),
+        identity.time_limit(env),
+        isinstance(probe.info.get("label"), int | np.integer),
+        read_mask,
+        plain_copy(spaces.observation_space, probe.observation),
     )
-
-
-def action_mask(env: gym.Env, info: dict[str, Any]) -> Any:
-    """The legal actions, in either of the ways that tasks give them, or None."""
-    if "action_mask" in info:
-        return info["action_mask"]
-    return env.get_wrapper_attr("action_masks")() if env.has_wrapper_attr("action_masks") else None
-
-
-def _find(env_id: str) -> EnvSpec:
-    if env_id.startswith("<"):
-        raise UsageError(
-            f"this model's environment came from the function {env_id}; name it with --env, "
-            "or pass env= in Python"
-        )
-    module, _, name = env_id.rpartition(":")
-    if module:
-        import_module(module)
-    for pattern, package, extra in FAMILIES:
-        if fnmatchcase(name, pattern):
-            import_extra(package, extra, name)
-    if name not in gym.registry:
-        raise UsageError(f"unknown environment {name!r:.80}{_suggestion(name)}")
-    spec = preprocessed(gym.registry[name])
-    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
-        # Workers do not run the user's script, so the class itself must travel to them.
-        creator: Any = load_env_creator(spec.entry_point)
-        spec = dataclasses.replace(spec, entry_point=creator)
-    return spec
-
-
-def _suggestion(name: str) -> str:
-    stem = name.rpartition("-v")[0] or name
-    versions = [known for known in gym.registry if known.rpartition("-v")[0] == stem]
-    if versions:
-        return f"; use {max(versions, key=lambda known: parse_env_id(known)[2] or 0)}"
-    return did_you_mean(name, gym.registry) or "; for one of your own, use module:ID"
+    wide = codec.needs_float64(probe.observation)
+    action = task.random_action(probe, np.random.default_rng(0))
+    try:
+        probe.step(action)
+    except UsageError:
+        raise
+    except Exception:
+        pass  # training outlasts a rare failure, and reports a steady one
+    codec.encode([probe.observation])
+    spaces = dataclasses.replace(
+        spaces,
+        masked=bool(read_mask),
+        stacked=stacked if type(stacked) is int else 1,
+        wide=wide or codec.needs_float64(probe.observation),
+    )
+    return dataclasses.replace(task, spaces=spaces)
 
 
 @compiler_silenced()
 def _make(settings: TaskSettings, source: EnvSpec | Factory, **overrides: Any) -> gym.Env:
-    keywords = settings.env_kwargs | overrides
+    keywords = copy.deepcopy(settings.env_kwargs) | overrides  # it may change what it is given
     limit = settings.max_episode_length
-    if isinstance(source, EnvSpec):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "builtin type .* has no __module__")  # from Box2D
-            env = gym.make(source, max_episode_steps=limit, disable_env_checker=True, **keywords)
-    else:
-        env = source(**keywords)
-        if not isinstance(env, gym.Env):
-            raise UsageError(f"{settings.env} returned a {type(env).__name__}, not a gymnasium.Env")
-        if limit and env.has_wrapper_attr("_max_episode_steps"):
-            env.set_wrapper_attr("_max_episode_steps", limit)
-        if limit:
-            env = gym.wrappers.TimeLimit(env, limit)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "builtin type .* has no __module__")  # from Box2D
+        warnings.filterwarnings("ignore", ".*Overriding environment")  # one that a child was sent
+        if isinstance(source, EnvSpec):
+            keywords |= {"max_episode_steps": limit} if limit else {}
+            env = gym.make(source, **{"disable_env_checker": True} | keywords)
+        else:
+            env = _called(settings.env, source, keywords, limit)
     for wrapper in settings.wrappers:
         env = import_object(wrapper)(env)
-    return ActionRepeat(env, settings.action_repeat) if settings.action_repeat > 1 else env
+    return env
 
 
-class ActionRepeat(gym.Wrapper):
-    """Plays each action several times, or until the episode ends, and sums the rewards."""
-
-    def __init__(self, env: gym.Env, repeats: int) -> None:
-        super().__init__(env)
-        self.repeats = repeats
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        total = 0.0
-        for _ in range(self.repeats):
-            observation, reward, terminated, truncated, info = self.env.step(action)
-            total += float(reward)
-            if terminated or truncated:
-                break
-        return observation, total, terminated, truncated, info
+def _called(name: str, factory: Factory, keywords: dict[str, Any], limit: int | None) -> gym.Env:
+    env = factory(**keywords)
+    if not isinstance(env, gym.Env):
+        raise UsageError(f"{name} returned a {type(env).__name__}, not a gymnasium.Env")
+    if not limit:
+        return env
+    for each in identity.layers(env):
+        if isinstance(each, gym.wrappers.TimeLimit):
+            each._max_episode_steps = limit
+    return gym.wrappers.TimeLimit(env, limit)

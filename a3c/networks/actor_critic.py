@@ -79,30 +79,38 @@ class TowerCritic(nn.Sequential):
 
 
 class Unrolled:
-    """An agent's outputs for percepts [T, B, ...]. Each is computed when it is first read."""
+    """An agent's outputs for percepts [T, B, ...]. Each is computed when it is first read.
+
+    They have gradients if those were enabled when this was made, whatever holds at that reading.
+    """
 
     def __init__(self, agent: ActorCritic, percepts: Tensors, memory: Memory) -> None:
         self.agent, self.memory, self.shape = agent, memory, percepts["vector"].shape[:2]
         self.rows = {name: tensor.flatten(0, 1) for name, tensor in percepts.items()}
-        self.inputs = agent.prepare(self.rows)
+        self.inputs, self._gradients = agent.prepare(self.rows), torch.is_grad_enabled()
+
+    def _mode(self) -> torch.set_grad_enabled:
+        return torch.set_grad_enabled(self._gradients)
 
     @cached_property
     def features(self) -> Tensor:  # [T B, width]
-        with self.agent.learning_precision():
+        with self._mode(), self.agent.learning_precision():
             return self.agent.trunk(self.inputs, self.memory)
 
     @cached_property
     def parameters(self) -> Tensors:  # [T B, ...], of the action's distributions
-        return self.agent.head(self.features.float(), self.rows.get("mask"))
+        with self._mode():
+            return self.agent.head(self.features.float(), self.rows.get("mask"))
 
     @cached_property
     def critic_features(self) -> Tensor:  # [T B, width]
-        with self.agent.learning_precision():
+        with self._mode(), self.agent.learning_precision():
             return self.agent.critic.features(self)
 
     @cached_property
     def values(self) -> Tensor:  # [T, B]
-        return self.agent.critic.linear(self.critic_features).view(self.shape)
+        with self._mode():
+            return self.agent.critic.linear(self.critic_features).view(self.shape)
 
 
 class ActorCritic(Perceiver):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from a3c.networks.feedback import Feedback
 from a3c.networks.memory import Memory
-from a3c.networks.normalizer import Normalizer
+from a3c.networks.normalizer import Statistics
 
 type Tensors = dict[str, Tensor]
 
@@ -44,6 +44,9 @@ class Agent(nn.Module, ABC):
             agent.training_only.clear()
         return self
 
+    def measure_from(self, observation: Tensors) -> None:
+        """Take note of a typical encoded observation [1, ...], once, before any training."""
+
     def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
         """Turn an encoded observation [B, ...] into the percept that `act` and learners read.
 
@@ -72,9 +75,9 @@ class Agent(nn.Module, ABC):
             name: [p for p in trained if owners.get(p, "main") == name] for name in ("main", *parts)
         }
 
-    def normalizers(self) -> list[Normalizer]:
+    def normalizers(self) -> list[Statistics]:
         """The running statistics that training changes."""
-        return [module for module in self.modules() if isinstance(module, Normalizer)]
+        return [module for module in self.modules() if isinstance(module, Statistics)]
 
 
 def for_playing(weights: Mapping[str, Tensor]) -> Tensors:

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from a3c.errors import UsageError
 from a3c.networks.agent import Agent, Decision, Tensors
 from a3c.networks.distributions import ILLEGAL, Categorical
+from a3c.networks.feedback import ActionInput
 from a3c.networks.memory import Hold, Memory
-from a3c.networks.normalizer import Normalizer
+from a3c.networks.normalizer import Statistics
 from a3c.settings.groups import ChoiceSettings
 from a3c.spaces import Spaces
 
@@ -46,12 +47,19 @@ class ChoiceAgent(Agent):
     reach: Tensor  # [width]
 
     def __init__(
-        self, settings: ChoiceSettings, spaces: Spaces, chooser: Agent, bases: Sequence[Agent]
+        self,
+        settings: ChoiceSettings,
+        spaces: Spaces,
+        chooser: Agent,
+        bases: Sequence[Agent],
+        stochastic: Sequence[bool],
     ) -> None:
         super().__init__()
         self.settings, self.chooser, self.count = settings, chooser, len(bases)
         self.bases = nn.ModuleList(bases).requires_grad_(False)
         self.members = tuple(bases)  # the same, with their type
+        self.stochastic = tuple(stochastic)  # for each, whether it plays by sampling
+        self.one_hot = ActionInput(spaces.actions)
         self.hold = Hold(self.count, settings.hold) if settings.hold > 1 else None
         self.baseline: str | None = None  # "average" or "random" sets the chooser aside
         self.discrete = Categorical(spaces.actions.sizes) if spaces.actions.sizes else None
@@ -61,11 +69,18 @@ class ChoiceAgent(Agent):
         self.register_buffer("reach", reach.float(), persistent=False)
 
     def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
-        decisions = [b.act(b.perceive(observation, memory), memory, False) for b in self.members]
+        decisions = [
+            basis.act(basis.perceive(observation, memory), memory, samples)
+            for basis, samples in zip(self.members, self.stochastic, strict=True)
+        ]
         proposals = {}  # [B, bases, ...]
         if self.discrete:
-            preferences = [d.logits for d in decisions if d.logits is not None]
-            chances = [self.discrete.probabilities(logits) for logits in preferences]
+            chances = [
+                self.one_hot({"discrete": decision.action["discrete"]})
+                if samples or decision.logits is None
+                else self.discrete.probabilities(decision.logits)
+                for decision, samples in zip(decisions, self.stochastic, strict=True)
+            ]
             proposals["proposed_discrete"] = torch.stack(chances, 1)
         if len(self.reach):
             actions = torch.stack([d.action["continuous"] for d in decisions], 1)
@@ -79,6 +94,9 @@ class ChoiceAgent(Agent):
             held, left, percept["mask"] = self.hold.read(percept["vector"], memory)
             columns += [held, left / self.hold.steps]
         return percept | proposals | {"vector": torch.cat(columns, 1)}
+
+    def measure_from(self, observation: Tensors) -> None:
+        self.chooser.measure_from(observation)
 
     def act(self, percept: Tensors, memory: Memory, explore: bool) -> Decision:
         mode = self.settings.choice_mode
@@ -120,7 +138,7 @@ class ChoiceAgent(Agent):
                 report["predicted"] = action["discrete"][:, 0]
         return nn.functional.one_hot(chosen, self.count).float()[..., None], report
 
-    def normalizers(self) -> list[Normalizer]:
+    def normalizers(self) -> list[Statistics]:
         return self.chooser.normalizers()
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:

@@ -12,7 +12,7 @@ from a3c.networks.distributions import Categorical
 from a3c.networks.encoders import Encoder, Inputs
 from a3c.networks.feedback import ActionInput
 from a3c.networks.layers import Dense, orthogonal
-from a3c.networks.normalizer import Normalizer
+from a3c.networks.normalizer import NoveltyNormalizer, Spread
 from a3c.settings.groups import NetworkSettings
 from a3c.spaces.actions import ActionCodec
 
@@ -48,8 +48,8 @@ class Curiosity(nn.Module):
     def __init__(self, inputs: Inputs) -> None:
         super().__init__()
         self.inputs = replace(inputs, extra=0)
-        self.normalizer = Normalizer(np.zeros(self.inputs.size, bool))
-        self.bonus_statistics = Normalizer(np.zeros(1, bool))
+        self.normalizer = NoveltyNormalizer(np.zeros(self.inputs.size, bool))
+        self.bonus_statistics = Spread()
 
     def observe(self, vectors: np.ndarray) -> None:  # [N, size]
         self.normalizer.observe(vectors[:, : self.inputs.size])

@@ -1,6 +1,5 @@
 """From a percept's vector and images to one row of features."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 from a3c.blueprint import Blueprint
 from a3c.errors import UsageError, did_you_mean, one_line
 from a3c.networks.agent import Tensors
-from a3c.networks.layers import Dense, orthogonal
+from a3c.networks.layers import input_layer, orthogonal
 from a3c.networks.vin import MOVES, ValueIteration
 from a3c.plugins import import_object
 from a3c.settings.groups import NetworkSettings
@@ -84,7 +83,7 @@ class Encoder(nn.Module):
         self.branches = nn.ModuleDict()
         for name, shape in inputs.shapes.items():
             self.branches[name] = (
-                Dense(shape[0], width, settings.activation)
+                input_layer(shape[0], width, settings.activation)
                 if name == "vector"
                 else Convolutions.named(convolutions, shape, width)
             )
@@ -130,10 +129,31 @@ def _users_encoder(model: str, shapes: dict[str, tuple[int, ...]]) -> tuple[nn.M
         ) from error
     if rows != 2:
         raise UsageError(f"--model {model} gave {rows} rows of features for 2 rows of input")
-    for module in encoder.modules():
-        if re.search("BatchNorm|Dropout", type(module).__name__):
-            raise UsageError(
-                f"--model {model} has a {type(module).__name__}, which would make the policy that "
-                "learns differ from the one that acted; use LayerNorm or GroupNorm"
-            )
     return encoder, width
+
+
+@torch.no_grad()
+def check_encoder(model: str, shapes: dict[str, tuple[int, ...]]) -> None:
+    """Refuse a user's encoder whose features for a row depend on anything but that row.
+
+    The policy that learns would differ from the one that acted.
+    """
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        encoder = _users_encoder(model, shapes)[0]
+        for parameter in encoder.parameters():  # a layer that starts at zero would hide the rest
+            parameter.add_(torch.randn_like(parameter), alpha=0.02)
+        rows = {name: torch.randn(32, *shape) for name, shape in shapes.items()}
+        first, again = (encoder({k: x.clone() for k, x in rows.items()}).clone() for _ in range(2))
+        some = encoder({name: x[[5, 2, 9]] for name, x in rows.items()})
+    tolerance = 1e-4 * float(first.abs().max())
+    if not torch.allclose(first, again, 0, tolerance, equal_nan=True):
+        raise UsageError(
+            f"--model {model} gives other features when it is called again, as with dropout or a "
+            "state of its own; leave dropout out, and memory to --lstm or --stack-frames"
+        )
+    if not torch.allclose(first[[5, 2, 9]], some, 0, 10 * tolerance, equal_nan=True):
+        raise UsageError(
+            f"--model {model} lets the rows of a batch affect each other, as batch normalisation "
+            "and recurrent layers do; use LayerNorm or GroupNorm, and --lstm for memory"
+        )

@@ -39,5 +39,16 @@ class Dense(nn.Linear):
         return self.activation(nn.functional.linear(input, self.weight, self.bias))
 
 
+def input_layer(inputs: int, outputs: int, activation: str) -> Dense:
+    """A dense layer that can learn from inputs of all zeros, which is what constants become.
+
+    With no biases, a ReLU would give nothing there and have no slope.
+    """
+    layer = Dense(inputs, outputs, activation)
+    if activation == "relu":
+        nn.init.uniform_(layer.bias, -(inputs**-0.5), inputs**-0.5)
+    return layer
+
+
 def dense_layers(count: int, width: int, activation: str) -> nn.Sequential:
     return nn.Sequential(*(Dense(width, width, activation) for _ in range(count)))

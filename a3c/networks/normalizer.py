@@ -7,10 +7,12 @@ from torch import Tensor, nn
 from a3c.maths.moments import moments_of, pooled
 
 LIMIT = 10.0  # in standard deviations
+FLOAT32_STEP, FLOAT64_STEP = 2.0**-23, 2.0**-50  # relative changes that are only rounding
+TINY = 1e-36  # a smaller spread has no float32 inverse to speak of
 
 
-class Normalizer(nn.Module):
-    """Standardises [N, D] inputs. Columns marked `raw` pass unchanged.
+class Statistics(nn.Module):
+    """The running moments of D columns, and the mean and scale that follow from them.
 
     `observe` only gathers samples. They take effect when the store has pooled them with the other
     workers' and called `adopt`, so that the mapping stays fixed within a rollout.
@@ -20,14 +22,43 @@ class Normalizer(nn.Module):
     scale: Tensor  # [D]
     mean: Tensor  # [D]
 
-    def __init__(self, raw: np.ndarray, least_std: float = 1e-4, first_scale: float = 1.0) -> None:
-        """`raw` is [D] bool. `first_scale` serves until there are statistics."""
+    def __init__(self, size: int) -> None:
         super().__init__()
-        self.raw, self.least_std, self.first_scale = raw, least_std, first_scale
-        self.pending = np.zeros((3, len(raw)))
-        self.register_buffer("moments", torch.zeros(3, len(raw), dtype=torch.float64))
-        self.register_buffer("scale", torch.full((len(raw),), first_scale))
-        self.register_buffer("mean", torch.zeros(len(raw)))
+        self.pending = np.zeros((3, size))
+        self.register_buffer("moments", torch.zeros(3, size, dtype=torch.float64))
+        self.register_buffer("scale", torch.ones(size))
+        self.register_buffer("mean", torch.zeros(size))
+
+    def observe(self, samples: np.ndarray) -> None:  # [N, D]
+        fresh = moments_of(samples)
+        self.pending = pooled(np.array([self.pending, fresh])) if self.pending.any() else fresh
+
+    def adopt(self, moments: np.ndarray) -> None:  # [3, D]
+        mean, scale = self.mapping(moments)
+        self.moments.copy_(torch.from_numpy(moments))
+        self.mean.copy_(torch.from_numpy(mean))
+        self.scale.copy_(torch.from_numpy(scale))
+
+    def mapping(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [D] each
+        """The mean and the scale."""
+        raise NotImplementedError
+
+
+class Normalizer(Statistics):
+    """Standardises [N, D] inputs, whatever their units. Columns marked `raw` pass unchanged.
+
+    A column that has never varied gives 0 whatever it holds: nothing was learned about it, so a
+    drift in it must not sway the policy.
+    """
+
+    origin: Tensor | None  # [D] float64
+
+    def __init__(self, raw: np.ndarray, wide: bool = False) -> None:
+        """`raw` is [D] bool. `wide` inputs are float64, and go through `narrowed` first."""
+        super().__init__(len(raw))
+        self.raw = raw
+        self.register_buffer("origin", torch.zeros(len(raw), dtype=torch.float64) if wide else None)
+        self.adopt(self.pending)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return (
@@ -37,13 +68,89 @@ class Normalizer(nn.Module):
             .clamp_(-LIMIT, LIMIT)
         )
 
-    def observe(self, samples: np.ndarray) -> None:  # [N, D]
-        fresh = moments_of(samples)
-        self.pending = pooled(np.array([self.pending, fresh])) if self.pending.any() else fresh
+    def measure_from(self, frame: Tensor, frames: int) -> None:  # [..., C]
+        """Take one observation as the origin of each of the stacked frames."""
+        if self.origin is not None:
+            values = frame.tile(frames).flatten().nan_to_num(0, 0, 0)
+            self.origin[: len(values)] = values.where(values.abs() < 1e18, 0)
+            self.origin[torch.from_numpy(self.raw)] = 0
 
-    def adopt(self, moments: np.ndarray) -> None:  # [3, D]
-        count, mean, variance = moments
-        scale = np.where(count == 0, self.first_scale, (variance + self.least_std**2) ** -0.5)
-        self.moments.copy_(torch.from_numpy(moments))
-        self.mean.copy_(torch.from_numpy(np.where(self.raw | (count == 0), 0, mean)))
-        self.scale.copy_(torch.from_numpy(np.where(self.raw, 1, scale)))
+    def narrowed(self, frame: Tensor) -> Tensor:  # [B, ..., C]
+        """As float32, measured from the origin so that a large offset costs no precision."""
+        if self.origin is not None:
+            frame = frame - self.origin.view(*frame.shape[1:-1], -1)[..., : frame.shape[-1]]
+        return frame.float()
+
+    def mapping(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        _, mean, variance = moments
+        rounding = FLOAT32_STEP * np.abs(mean) + TINY
+        if self.origin is not None:
+            rounding += FLOAT64_STEP * np.abs(self.origin.cpu().numpy())
+        scale = self.inverse_spread(moments, np.sqrt(variance), rounding)
+        return np.where(self.raw, 0, mean), np.where(self.raw, 1, scale)
+
+    def inverse_spread(
+        self, moments: np.ndarray, std: np.ndarray, rounding: np.ndarray
+    ) -> np.ndarray:
+        return (std > rounding) / np.maximum(std, rounding)
+
+
+class NoveltyNormalizer(Normalizer):
+    """For curiosity, to which a column's first change is as surprising as can be."""
+
+    def inverse_spread(
+        self, moments: np.ndarray, std: np.ndarray, rounding: np.ndarray
+    ) -> np.ndarray:
+        return (moments[0] > 0) / np.maximum(std, rounding)
+
+
+class PixelNormalizer(Normalizer):
+    """Standardises each pixel, which takes away the background and leaves what moves.
+
+    Its spread has a floor, or a pixel that seldom changes would drown out the rest.
+    """
+
+    LEAST_BYTE_STD = 0.05  # of a byte image's range
+    LEAST_STD = 0.2  # of the spread of the pixel's whole channel, in any other image
+
+    def __init__(self, pixels: int, channels: int, byte_scale: float | None, wide: bool) -> None:
+        self.channels, self.byte_scale = channels, byte_scale
+        super().__init__(np.zeros(pixels * channels, bool), wide and byte_scale is None)
+
+    def inverse_spread(
+        self, moments: np.ndarray, std: np.ndarray, rounding: np.ndarray
+    ) -> np.ndarray:
+        if self.byte_scale:
+            least = self.LEAST_BYTE_STD / self.byte_scale
+            return np.where(moments[0] == 0, self.byte_scale, 1 / np.hypot(std, least))
+        whole = pooled(moments.reshape(3, -1, self.channels).transpose(1, 0, 2))[2] ** 0.5
+        std = np.hypot(std.reshape(-1, self.channels), self.LEAST_STD * whole).ravel()
+        return super().inverse_spread(moments, std, rounding)
+
+
+class Spread(Statistics):
+    """The number that rewards are divided by, from samples of their discounted sum.
+
+    That is their standard deviation, or a part of their mean where they hardly vary. With `band`
+    it is 1 while the largest samples' size lies in that range, and otherwise brings them into it.
+    """
+
+    def __init__(self, band: tuple[float, float] | None = None) -> None:
+        super().__init__(1)
+        self.band = band
+
+    def including(self, samples: np.ndarray) -> float:  # [N]
+        """Add samples and give the new divisor at once: a sparse task's first reward sets it."""
+        self.observe(samples[:, None] ** 2 if self.band else samples[:, None])
+        return self._divisor(pooled(np.array([self.moments.cpu().numpy(), self.pending])))
+
+    def mapping(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return moments[1].clip(-1e30, 1e30), np.array([1 / self._divisor(moments)])
+
+    def _divisor(self, moments: np.ndarray) -> float:
+        _, mean, variance = moments[:, 0].tolist()
+        if self.band and mean > 0:
+            size = (mean + variance / mean) ** 0.5  # E x^4 / E x^2, which the largest decide
+            return max(size / min(max(size, self.band[0]), self.band[1]), TINY)
+        spread = max(variance**0.5, abs(mean) / 4)
+        return spread if spread > TINY else 1.0

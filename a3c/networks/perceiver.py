@@ -1,18 +1,14 @@
 """What the agents of all methods do to an observation before their networks see it."""
 
-import math
-
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from a3c.networks.agent import Agent, Tensors
 from a3c.networks.encoders import Inputs
 from a3c.networks.memory import FrameStack, Memory
-from a3c.networks.normalizer import Normalizer
+from a3c.networks.normalizer import Normalizer, PixelNormalizer, Spread
 from a3c.settings.groups import NetworkSettings
-
-LEAST_PIXEL_STD = 0.05  # of the full range
 
 
 class Perceiver(Agent):
@@ -28,18 +24,36 @@ class Perceiver(Agent):
         # Statistics of each cell would make a wall mean something else in every place.
         wanted = settings.normalize_observations and settings.model != "vin"
         standardise = wanted and scale_vector and not inputs.raw.all()
-        self.normalizer = Normalizer(inputs.raw) if standardise else None
-        # Pixel by pixel, which takes away the background and leaves what moves.
+        wide = inputs.codec.wide
+        self.normalizer = Normalizer(inputs.raw, wide) if standardise else None
         self.image_normalizers = nn.ModuleDict()
         for name, image in inputs.codec.images.items() if wanted else ():
-            pixels = np.zeros(math.prod(inputs.shapes[name]), bool)
-            least = LEAST_PIXEL_STD / image.scale
-            self.image_normalizers[name] = Normalizer(pixels, least, image.scale)
-        self.return_statistics = Normalizer(np.zeros(1, bool))
+            channels, height, width = inputs.shapes[name]
+            scale = image.scale if image.space.dtype == np.uint8 else None
+            self.image_normalizers[name] = PixelNormalizer(height * width, channels, scale, wide)
+        self.return_statistics = Spread()
+
+    def measure_from(self, observation: Tensors) -> None:  # [1, ...]
+        """Take an observation as the origin of those that float32 could not hold."""
+        for name, frame in observation.items():
+            if normalizer := self._normalizer_of(name):
+                normalizer.measure_from(frame[0], self.inputs.frames)
 
     def perceive(self, observation: Tensors, memory: Memory) -> Tensors:
+        # As a basis, it may be given another precision than its own.
+        if self.inputs.codec.wide or observation["vector"].dtype == torch.float64:
+            observation = {name: self._narrowed(name, x) for name, x in observation.items()}
         stacked = {name: stack(observation[name], memory) for name, stack in self.stacks.items()}
         return observation | stacked
+
+    def _narrowed(self, name: str, values: Tensor) -> Tensor:
+        if not values.is_floating_point():
+            return values
+        normalizer = self._normalizer_of(name)
+        return normalizer.narrowed(values) if normalizer else values.float()
+
+    def _normalizer_of(self, name: str) -> Normalizer | None:
+        return self.normalizer if name == "vector" else getattr(self.image_normalizers, name, None)
 
     def observe(self, percepts: Tensors, valid: np.ndarray) -> None:
         """Add the `valid` [T, B] rows of a rollout's percepts to the running statistics."""

@@ -6,11 +6,14 @@ from torch import Tensor
 from a3c.networks.agent import Decision, Tensors
 from a3c.networks.encoders import Inputs
 from a3c.networks.memory import Memory
+from a3c.networks.normalizer import Spread
 from a3c.networks.perceiver import Perceiver
 from a3c.networks.q_network import QNetwork, certain, legal
 from a3c.settings.groups import NetworkSettings
 from a3c.settings.methods.value import EnsembleSettings, QSettings
 from a3c.spaces import Spaces
+
+RETURN_SIZES = 1.0, 300.0  # that the priors and the quantile loss are made for
 
 
 class QAgent(Perceiver):
@@ -28,6 +31,8 @@ class QAgent(Perceiver):
         shape: tuple[int, int] | None = None,  # members and outputs, if not the method's and task's
     ) -> None:
         super().__init__(settings, inputs)
+        if method.normalize_rewards is None:
+            self.return_statistics = Spread(RETURN_SIZES)
         (self.actions,) = spaces.actions.sizes
         count = method.members if isinstance(method, EnsembleSettings) else 1
         self.members, self.outputs = shape or (count, self.actions)

@@ -28,8 +28,9 @@ class Standalone(nn.Module):
     All of the agent's memory is one float32 row of "state", which is zeros at an episode's start.
     """
 
-    def __init__(self, agent: Agent, spaces: Spaces) -> None:
+    def __init__(self, agent: Agent, spaces: Spaces, stochastic: bool) -> None:
         super().__init__()
+        self.stochastic = stochastic
         self.agent, self.spaces, self.reads_reward = agent, spaces, agent.reads_reward
         self.slots: dict[nn.Module, tuple[Tensor, ...]] = {}
         memory = Memory()
@@ -71,7 +72,8 @@ class Standalone(nn.Module):
         return [tensor[0].numel() for state in self.slots.values() for tensor in state]
 
     def _step(self, inputs: Tensors, memory: Memory) -> Tensors:
-        decision = self.agent.act(self.agent.perceive(self._encode(inputs), memory), memory, False)
+        percept = self.agent.perceive(self._encode(inputs), memory)
+        decision = self.agent.act(percept, memory, self.stochastic)
         report = {
             name: value for name, value in (decision.report or {}).items() if name != "backup"
         }
@@ -79,7 +81,7 @@ class Standalone(nn.Module):
 
     def _encode(self, inputs: Tensors) -> Tensors:
         codec, rows = self.spaces.observations, next(iter(inputs.values())).shape[0]
-        columns = []
+        columns, dtype = [], torch.float64 if codec.wide else torch.float32
         for path, _, _, table in codec.parts:
             values = inputs[_name("observation", path)].reshape(rows, -1)
             if table is not None:  # one-hot: each element is compared with each value it may have
@@ -87,10 +89,12 @@ class Standalone(nn.Module):
                 owners = np.arange(len(sizes)).repeat(sizes)
                 wanted = np.arange(len(owners)) + (starts - offsets)[owners]
                 values = values.long().index_select(1, _like(owners)) == _like(wanted)
-            columns.append(values.float())
-        encoded = {"vector": torch.cat(columns, 1) if columns else torch.zeros(rows, 0)}
+            columns.append(values.to(dtype))
+        encoded = {
+            "vector": torch.cat(columns, 1) if columns else torch.zeros(rows, 0, dtype=dtype)
+        }
         for name, image in codec.images.items():
-            pixels = inputs[_name("observation", image.path)].float()
+            pixels = inputs[_name("observation", image.path)].to(dtype)
             encoded[name] = pixels.permute(image.axes).reshape(rows, *image.shape)
         if self.spaces.masked:
             parts = inputs["action_mask"].split(self.spaces.actions.sizes, 1)
@@ -107,7 +111,7 @@ class Standalone(nn.Module):
             )
             values, rest[kind] = rest[kind][:, :count], rest[kind][:, count:]
             if isinstance(leaf, Box):
-                exact = torch.float64 if dtype == torch.float64 else torch.float32
+                exact = torch.float32 if dtype == torch.float32 else torch.float64
                 centre, reach, low, high = (_like(each).to(exact) for each in box_scaling(leaf)[1:])
                 values = (values.to(exact) * reach + centre).clamp(low, high)
                 values = values if dtype.is_floating_point else values.round()

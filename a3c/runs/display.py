@@ -18,7 +18,7 @@ from rich.table import Table
 from a3c.runs.logs import Row
 
 PLAIN_EVERY_SECONDS = 5
-TROUBLES = ("restarts", "skipped_updates", "dropped_steps")
+TROUBLES = ("restarts", "skipped_updates", "dropped_steps", "failed_episodes")
 
 
 def score_text(value: float) -> str:
@@ -43,7 +43,7 @@ def describe(row: Row) -> dict[str, str]:
         "best": score("best_mean_return"),
         "workers": f"{row['workers_alive']}/{row['workers']}",
     }
-    return words | {name.replace("_", " "): f"{row[name]:,}" for name in TROUBLES if row[name]}
+    return words | {name.replace("_", " "): f"{row[name]:,}" for name in TROUBLES if row.get(name)}
 
 
 def _clock(seconds: float) -> str:

@@ -1,5 +1,6 @@
 """A run's folder: its files, its lock and safe writing."""
 
+import errno
 import fcntl
 import itertools
 import os
@@ -70,8 +71,11 @@ class RunFolder:
         folder = self.of_node(0).path.parent
         return list(map(RunFolder, folder.iterdir())) if exists(folder) else []
 
-    def in_use(self) -> bool:
-        """This only reads, unlike a FileLock, so it also works on someone else's run."""
+    def in_use(self) -> bool | None:
+        """Whether a run holds the folder, or None if the file system has no locks to tell by.
+
+        This only reads, unlike a FileLock, so it also works on someone else's run.
+        """
         try:
             with self._lock.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -79,6 +83,8 @@ class RunFolder:
             return True
         except FileNotFoundError:
             pass
+        except OSError:
+            return None
         return False
 
     @contextmanager
@@ -114,7 +120,10 @@ class RunFolder:
 
 def new_folder(env_id: str) -> RunFolder:
     """Create runs/ID, or the first of runs/ID-2, runs/ID-3... that is free."""
-    name = re.sub(r"[^\w-]+", "-", env_id.rpartition(":")[2]).strip("-")[:100] or "run"
+    name = (
+        re.sub(r"[^\w-]+", "-", env_id.rpartition(":")[2].partition(" ")[0]).strip("-")[:100]
+        or "run"
+    )
     for number in itertools.count(1):
         path = Path("runs", name if number == 1 else f"{name}-{number}")
         try:
@@ -138,13 +147,19 @@ def drafted(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.name}.part")
     try:
         yield draft
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
+        _sync(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
+    _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):  # as on network mounts
+            raise
     finally:
-        os.close(folder)
+        os.close(descriptor)

@@ -40,7 +40,9 @@ class Metrics:
         # A run that was killed may have left half a row.
         start = self._file.seek(max(self._file.tell() - 65536, 0))
         self._file.truncate(start + self._file.read().rfind(b"\n") + 1)
-        self._board = SummaryWriter(str(folder.tensorboard), purge_step=first_step, flush_secs=5)
+        # Its thread opens the file by name, perhaps while an environment has changed the folder.
+        place = str(folder.tensorboard.absolute())
+        self._board = SummaryWriter(place, purge_step=first_step, flush_secs=5)
 
     def write(self, source: str, row: Row) -> None:
         row = {k: v for k, v in row.items() if not isinstance(v, float) or math.isfinite(v)}

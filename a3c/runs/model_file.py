@@ -14,12 +14,19 @@ from torch import Tensor
 
 from a3c.blueprint import Blueprint
 from a3c.errors import RunFailed, UsageError, one_line
+from a3c.literals import strict_json
 from a3c.paths import is_file, is_folder
 from a3c.runs.folder import RunFolder, write_atomically
 
-FORMAT_VERSION = 1
+# Format 1 lacks what has a default (`stochastic`, `wide`), and has `env_kwargs` as a JSON object.
+FORMAT_VERSION = 2
+SPARE_INPUTS = 2**22  # that a model may have beyond those that its weights account for
 MARK = "hogwild-a3c"
 TRAINING = "training/"  # the prefix of tensors that only resuming reads
+
+
+class Unreadable(UsageError):
+    """The file system would not give the file, which may well be whole."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ def write_model(path: Path, model: SavedModel) -> None:
     for name, values in arrays.items():
         if not np.isfinite(values).all():
             raise RunFailed(f"{name} is not finite, so {path.name} was left as it was")
-    header = json.dumps({"blueprint": model.blueprint.to_json(), "record": model.record})
+    header = strict_json({"blueprint": model.blueprint.to_json(), "record": model.record})
     metadata = {
         "format": MARK,
         "format_version": str(FORMAT_VERSION),
@@ -71,12 +78,17 @@ def read_model(path: Path) -> SavedModel:
             metadata = file.metadata() or {}
             _check_format(path, metadata)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (OSError, TypeError, safetensors.SafetensorError) as error:
+    except OSError as error:
+        raise Unreadable(f"cannot read {path}: {error.strerror or error}") from None
+    except (TypeError, safetensors.SafetensorError) as error:
         raise UsageError(f"{path} is damaged or is not a model file ({error})") from None
     if metadata.get("sha256") != _checksum(metadata.get("header", ""), arrays):
         raise UsageError(f"{path} is damaged: its checksum does not match")
     try:
         header = json.loads(metadata["header"])
+        weight_count = sum(values.size for values in arrays.values())
+        if Blueprint.size_of(header["blueprint"]) > SPARE_INPUTS + 8 * weight_count:
+            raise ValueError("its spaces are far too large for its weights")
         blueprint, record = Blueprint.from_json(header["blueprint"]), dict(header["record"])
         tensors = {name: torch.from_numpy(values) for name, values in arrays.items()}
     except Exception as error:
@@ -89,9 +101,9 @@ def read_model(path: Path) -> SavedModel:
 def _check_format(path: Path, metadata: dict[str, str]) -> None:
     if metadata.get("format") != MARK:
         raise UsageError(f"{path} is not a {MARK} model")
-    if (version := metadata.get("format_version")) != str(FORMAT_VERSION):
+    if (version := metadata.get("format_version")) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise UsageError(
-            f"{path} has format version {version!r:.20}, and this {MARK} reads version "
+            f"{path} has format version {version!r:.20}, and this {MARK} reads up to "
             f"{FORMAT_VERSION}; upgrade it"
         )
 

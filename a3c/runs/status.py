@@ -5,11 +5,12 @@ import time
 from pathlib import Path
 
 from a3c.errors import UsageError
-from a3c.paths import is_file
+from a3c.paths import exists, is_file
 from a3c.runs.folder import RunFolder
 from a3c.runs.logs import Row
 
 TAIL_BYTES = 1 << 20  # holds a report from each of the most workers that a run can have
+SILENT_SECONDS = 60  # a living run reports every ten at least
 
 
 def run_status(path: Path) -> Row:
@@ -18,6 +19,9 @@ def run_status(path: Path) -> Row:
     if not is_file(folder.last) and not is_file(folder.summary):
         raise UsageError(f"there is no run at {path}")
     running = folder.in_use()  # asked first: a run sums up before it lets go of the lock
+    if running is None:
+        newest = max(f.stat().st_mtime for f in (path, folder.metrics) if exists(f))
+        running = not is_file(folder.summary) and time.time() - newest < SILENT_SECONDS
     status = _newest_report(folder)
     if is_file(folder.last):
         status["checkpoint_age_seconds"] = time.time() - folder.last.stat().st_mtime

@@ -1,8 +1,10 @@
 """How a run ended."""
 
+import contextlib
 import dataclasses
 import json
 from dataclasses import dataclass
+from typing import Self
 
 from a3c.runs.folder import RunFolder, write_atomically
 
@@ -36,6 +38,16 @@ class Summary:
     best_mean_return: float | None
     confirmed_return: float | None  # the best model's mean on unseen seeds, if that was measured
     solved: bool
+    failed_episodes: int = 0  # in training, cut off by an exception of the environment's
+    capped_episodes: int = 0  # of those behind `best_mean_return`, stopped before they were over
+    stochastic: bool = False  # whether the best model plays by sampling
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> Self | None:
+        """None if the run has not ended, or its summary is damaged."""
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+            return cls(**json.loads(folder.summary.read_bytes()))
+        return None
 
     def write(self, folder: RunFolder) -> None:
         text = json.dumps(dataclasses.asdict(self), indent=2) + "\n"

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from a3c.errors import UsageError, one_line
+from a3c.literals import strict_json
 from a3c.runs.folder import RunFolder, write_atomically
 
 FORMAT_VERSION = 1
@@ -60,7 +61,11 @@ class Sweep:
     def save(self) -> None:
         data = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
         del data["path"]
-        write_atomically(self.path / FILE, json.dumps(data, indent=1, default=str).encode())
+        trials = (trial["settings"] for trial in data["trials"])
+        for each in (data["options"], data["plan"]["grid"], data["plan"]["search"], *trials):
+            if "env_kwargs" in each:
+                each["env_kwargs"] = _as_text(each["env_kwargs"])
+        write_atomically(self.path / FILE, strict_json(data, indent=1, default=str).encode())
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -72,6 +77,9 @@ class Sweep:
                 Trial(**trial | {"results": [Result(**each) for each in trial["results"]]})
                 for trial in data["trials"]
             ]
+            for place, trial in enumerate(trials):  # a number names a folder, which may be deleted
+                if repr(trial.number) != str(place) or not isinstance(trial.settings, dict):
+                    raise ValueError(f"trial {place} makes no sense")
             return cls(path, dict(data["plan"]), dict(data["options"]), trials)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise UsageError(f"cannot read {path / FILE}: {one_line(error)}") from None
@@ -107,6 +115,13 @@ class Sweep:
         text = io.StringIO()
         Console(file=text, width=10_000, markup=False, emoji=False, color_system=None).print(table)
         return "\n".join(map(str.rstrip, text.getvalue().splitlines()))
+
+
+def _as_text(value: Any) -> Any:
+    """Each dict of arguments as a literal, since JSON would change its tuples and keys."""
+    if isinstance(value, list | tuple):
+        return list(map(_as_text, value))
+    return repr(value) if isinstance(value, dict) else value
 
 
 def _text(value: Any) -> str:

@@ -60,7 +60,10 @@ def _gif(path: Path, rate: float) -> Iterator[Sink]:
 
     yield add
     first, *rest = frames
-    first.save(path, "GIF", save_all=True, append_images=rest, duration=1000 * every / rate, loop=0)
+    # A GIF counts in hundredths of a second, so each frame makes up for the last one's rounding.
+    ends = (np.arange(len(frames) + 1) * 100 * every / rate).round()
+    durations = (10 * np.diff(ends)).astype(int).tolist()
+    first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
 
 
 def captioned(frame: Image.Image, names: Sequence[str], shares: Sequence[float]) -> Image.Image:

@@ -17,12 +17,17 @@ class Count(IntEnum):
     UPDATES = auto()
     SKIPPED_UPDATES = auto()
     DROPPED_STEPS = auto()
+    FAILED_EPISODES = auto()
     SIMULATOR_MICROSECONDS = auto()
     BUSY_MICROSECONDS = auto()
     PULSES = auto()
     CONFIRMING = auto()  # the test process's: 1 while it wants a core to itself
-    RESTARTS = auto()  # the main process writes these two
+    # Where only one environment can exist, the test process asks for it and the worker lets go.
+    WANTS_ENVIRONMENT = auto()
+    HOLDS_ENVIRONMENT = auto()
+    RESTARTS = auto()  # the main process writes these three
     PHASE = auto()
+    FINISH_BY_MICROSECONDS = auto()
 
 
 class Phase(IntEnum):
@@ -38,6 +43,7 @@ LASTING = (
     Count.UPDATES,
     Count.SKIPPED_UPDATES,
     Count.DROPPED_STEPS,
+    Count.FAILED_EPISODES,
     Count.RESTARTS,
 )
 # Rows. The workers' come first, PEERS has other nodes' counts, and MAIN those before a resume.
@@ -67,11 +73,25 @@ class Board:
 
     @property
     def phase(self) -> Phase:
-        return Phase(self.rows[MAIN, Count.PHASE])
+        return Phase(self.rows.item(MAIN, Count.PHASE))
 
     @phase.setter
     def phase(self, phase: Phase) -> None:
         self.rows[MAIN, Count.PHASE] = phase
+
+    @property
+    def finish_by(self) -> float:
+        """When the final evaluation should be over, on the monotonic clock."""
+        return int(self.rows[MAIN, Count.FINISH_BY_MICROSECONDS]) / 1e6
+
+    @finish_by.setter
+    def finish_by(self, moment: float) -> None:
+        self.rows[MAIN, Count.FINISH_BY_MICROSECONDS] = moment * 1e6
+
+    @property
+    def has_updated(self) -> bool:
+        """Whether this command's workers have made an update yet."""
+        return bool(self.rows[:PEERS, Count.UPDATES].any())
 
     def pulse(self, row: int) -> Heartbeat:
         return Heartbeat(self.rows[row].data)

@@ -4,7 +4,6 @@ import contextlib
 import faulthandler
 import gc
 import os
-import pickle
 import signal
 import sys
 import time
@@ -20,8 +19,10 @@ import torch
 from setproctitle import setproctitle
 
 from a3c.errors import RunFailed, UsageError, one_line
+from a3c.isolation import isolated
 from a3c.runs.logs import Row, append_line
 from a3c.runtime.board import TESTER, Board
+from a3c.runtime.errands import unpacked
 from a3c.runtime.job import Job, Send
 from a3c.runtime.store import Store
 from a3c.runtime.tester import Tester
@@ -41,13 +42,14 @@ def build_role(row: int, job: Job, store: Store, board: Board, send: Send) -> Wo
     return Worker(job, store, board, send, row)
 
 
+@isolated()
 def child_main(pipe: Connection, row: int, parcel: bytes, store: Store, board: Board) -> None:
     def send(kind: str, content: Row) -> None:
         pipe.send((kind, content))
 
     log = None
     try:
-        job: Job = pickle.loads(parcel)
+        job: Job = unpacked(parcel)
         setproctitle(f"a3c {role_name(row)} {job.folder.path}")
         log = job.folder.log(role_name(row))
         dumps = log.open("a")

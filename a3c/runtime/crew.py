@@ -6,7 +6,7 @@ Each child has a pipe of its own. A shared queue, event or lock could be held by
 import contextlib
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from multiprocessing.connection import wait
 from typing import Protocol
 
@@ -14,10 +14,10 @@ import psutil
 import torch.multiprocessing  # noqa: F401 (it sends shared tensors by their descriptors)
 
 from a3c.errors import RunFailed, UsageError, one_line
-from a3c.pickling import dumps
 from a3c.runs.logs import Row, append_line
 from a3c.runtime.board import TESTER, Board, Count, Phase
 from a3c.runtime.child import DUMP_STACK, child_main, role_name
+from a3c.runtime.errands import packed
 from a3c.runtime.job import Job
 from a3c.runtime.processes import ChildProcess
 from a3c.runtime.store import Store
@@ -40,8 +40,8 @@ class Crew(Protocol):
     def alive(self) -> list[int]:
         """The board rows of those still at work."""
 
-    def dismiss(self) -> None:
-        """End them all, now."""
+    def dismiss(self, rows: Iterable[int]) -> None:
+        """End these, now."""
 
 
 class Child(ChildProcess):
@@ -82,11 +82,9 @@ class ProcessCrew:
             elif child.process.is_alive():  # reading may have reaped it, and freed its id
                 self._watch(row, child, elapsed)
 
-    def dismiss(self) -> None:
-        for child in self.children.values():
-            child.kill()
-        while self.children:
-            self.children.popitem()[1].close()
+    def dismiss(self, rows: Iterable[int]) -> None:
+        for row in rows:
+            self.children.pop(row).close()
 
     def _spawn(self, row: int, restarted_at: list[float]) -> None:
         self.children[row] = Child(restarted_at, row, self._parcel, self.store, self.board)
@@ -175,7 +173,7 @@ def crew_rows(job: Job) -> list[int]:
 def pickle_job(job: Job) -> bytes:
     """With cloudpickle, so that lambdas and a notebook's classes reach the children."""
     try:
-        return dumps(job)
+        return packed(job)
     except Exception as error:
         raise UsageError(
             f"the environment cannot be sent to the workers ({one_line(error)}); let its function "

@@ -4,8 +4,11 @@ import contextlib
 import pickle
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection, wait
+from typing import Any
 
 from a3c.errors import RunFailed, UsageError, one_line
+from a3c.experience.registry import Registrations
+from a3c.isolation import isolated, users_code
 from a3c.pickling import dumps
 from a3c.runtime.processes import ChildProcess, suspending_together
 
@@ -14,7 +17,7 @@ class Errand[T](ChildProcess):
     """A function that runs in a process of its own."""
 
     def __init__(self, work: Callable[[], T]) -> None:
-        super().__init__(_run, dumps(work))
+        super().__init__(_run, packed(work))
 
     @property
     def endings(self) -> list[Connection | int]:
@@ -42,9 +45,20 @@ def side_by_side[T](works: Sequence[Callable[[], T]]) -> list[T]:
             raise RunFailed(f"a helper failed: {error}; --workers 1 does without them") from None
 
 
+def packed(value: object) -> bytes:
+    """For a child, with the ids that are registered here."""
+    return dumps((Registrations(), value))
+
+
+def unpacked(parcel: bytes) -> Any:
+    with users_code():  # it imports the user's modules
+        return pickle.loads(parcel)[1]
+
+
+@isolated()
 def _run(pipe: Connection, parcel: bytes) -> None:
     try:
-        pipe.send(pickle.loads(parcel)())
+        pipe.send(unpacked(parcel)())
     except (RunFailed, UsageError) as error:
         pipe.send(error)
     except Exception as error:

@@ -1,9 +1,7 @@
 """`--debug`: the same workers and tester, taking turns in the main process."""
 
-import contextlib
+from collections.abc import Iterable
 from functools import partial
-
-import torch
 
 from a3c.runtime.board import Board
 from a3c.runtime.child import build_role, role_name
@@ -20,12 +18,8 @@ class InlineCrew:
     def __init__(self, job: Job, store: Store, board: Board, receive: Receive) -> None:
         self.job, self.store, self.board, self.receive = job, store, board, receive
         self.roles: dict[int, Worker | Tester] = {}
-        self._undo = contextlib.ExitStack()
 
     def start(self) -> None:
-        self._undo.callback(torch.set_num_threads, torch.get_num_threads())
-        self._undo.enter_context(torch.random.fork_rng(devices=[]))
-        torch.set_num_threads(1)
         # The tester comes first: building its agent draws from the generator that workers seed.
         for row in sorted(crew_rows(self.job)):
             send = partial(self.receive, role_name(row))
@@ -39,7 +33,6 @@ class InlineCrew:
             if not role.work():
                 self.roles.pop(row).close()
 
-    def dismiss(self) -> None:
-        with self._undo:
-            while self.roles:
-                self.roles.popitem()[1].close()
+    def dismiss(self, rows: Iterable[int]) -> None:
+        for row in rows:
+            self.roles.pop(row).close()

@@ -1,9 +1,11 @@
 """What every process of a run is told."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -11,9 +13,14 @@ from a3c.contracts import Algorithm
 from a3c.experience.task import Task
 from a3c.runs.folder import RunFolder
 from a3c.runs.logs import Row
+from a3c.runtime.board import Board, Count
 from a3c.settings import Settings
 
 type Send = Callable[[str, Row], None]  # a kind of message and its content, to the main process
+
+REWOUND_TO = 0.6  # of its schedule, at most, when a run is given more budget
+# The final evaluation may take as long as the run did, or this long. Past --max-time it gets less.
+FINAL_SECONDS, OVERTIME_SECONDS, OVERTIME_SHARE = 60, 5, 0.1
 
 
 class Stream(IntEnum):
@@ -24,6 +31,7 @@ class Stream(IntEnum):
     EXPLORATION = 2
     EVALUATION = 3
     CONFIRMATION = 4
+    FINAL = 5
 
 
 def derived_seed(seed: int, stream: Stream, *key: int) -> int:
@@ -66,6 +74,9 @@ class Job:
     earlier_seconds: float = 0.0  # before a resume
     node: Node = Node()
     chosen: tuple[str, ...] = ()  # the settings that the user gave, in any sitting
+    extended_at: float = 0.0  # the part of its present budget that was spent when that was set
+    one_environment: bool = False  # whether the worker and the test process must take turns
+    note: str = ""  # what the user should know of how the task is run
 
     @property
     def settings(self) -> Settings:
@@ -84,17 +95,34 @@ class Job:
         """The age of the run."""
         return self.earlier_seconds + time.monotonic() - self.started_at
 
-    def progress(self, steps: int) -> float:
-        """The part of the budget that schedules take as spent. Steps, being repeatable, win."""
-        run = self.settings.run
-        if run.total_steps:
-            return steps / run.total_steps
-        assert run.max_time
-        return self.seconds() / run.max_time
+    @cached_property
+    def deadline(self) -> float:
+        """When --max-time is up, on the monotonic clock."""
+        return self.started_at + (self.settings.run.max_time or math.inf) - self.earlier_seconds
 
-    def spent(self, steps: int) -> str | None:
-        """The name of the budget that has run out, if one has."""
-        run = self.settings.run
-        if run.total_steps and steps >= run.total_steps:
+    def final_seconds(self) -> float:
+        """The time that the final evaluation may take, from now."""
+        now = time.monotonic()
+        overtime = max(OVERTIME_SECONDS, OVERTIME_SHARE * (now - self.started_at))
+        return min(
+            max(FINAL_SECONDS, now - self.started_at), max(self.deadline - now, 0) + overtime
+        )
+
+    def progress(self, steps: int) -> float:
+        return self.settings.run.progress(steps, self.seconds())
+
+    def schedule(self, board: Board) -> float:
+        """How far the learning rate has come. An extension gets a rate that it can learn at."""
+        # Until the first update, time goes on starting up.
+        seconds = self.seconds() if board.has_updated else self.earlier_seconds
+        progress = self.settings.run.progress(board.total(Count.STEPS), seconds)
+        if not REWOUND_TO < self.extended_at < 1:
+            return progress
+        return 1 - (1 - REWOUND_TO) * (1 - progress) / (1 - self.extended_at)
+
+    def spent(self, board: Board) -> str | None:
+        """The name of the budget that has run out, if one has. Time waits for one update."""
+        steps = self.settings.run.total_steps
+        if steps and board.total(Count.STEPS) >= steps:
             return "total_steps"
-        return "max_time" if run.max_time and self.seconds() >= run.max_time else None
+        return "max_time" if time.monotonic() >= self.deadline and board.has_updated else None

@@ -8,7 +8,7 @@ import resource
 import shutil
 import socket
 import sys
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 import loky
@@ -29,7 +29,9 @@ from a3c.settings import Settings
 
 TUNED_WORKERS = 2  # the number that the defaults and presets are written for
 SHARED_MEMORY = Path("/dev/shm")
-CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# In versions 2 and 1: the file with the limit, and the line of memory.stat that has no file cache.
+CGROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
 
 
 def usable_cores() -> int:
@@ -101,8 +103,23 @@ def wants_bfloat16(precision: str, weights: int, device: str) -> bool:
 
 
 def free_memory() -> int:
-    limits = [Path(name).read_text().strip() for name in CGROUP_LIMITS if exists(Path(name))]
-    return min([psutil.virtual_memory().available, *(int(n) for n in limits if n.isdigit())])
+    """Of the machine, or of the tightest control group, as a container or a Slurm job has."""
+    return min([psutil.virtual_memory().available, *_room_in_cgroups()])
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    """For this process's group and each one above it, its limit less what cannot be freed."""
+    for line in OWN_CGROUPS.read_text().splitlines() if exists(OWN_CGROUPS) else ():
+        _, controllers, name = line.split(":", 2)
+        if controllers not in CGROUP_FILES:
+            continue
+        limit, used = CGROUP_FILES[controllers]
+        for group in (Path(name), *Path(name).parents):
+            folder = CGROUPS / controllers / group.relative_to("/")
+            with contextlib.suppress(OSError, ValueError):  # not mounted here, or no limit
+                room, stat = int((folder / limit).read_text()), folder / "memory.stat"
+                counts = dict(map(str.split, stat.read_text().splitlines())) if exists(stat) else {}
+                yield room - int(counts.get(used, 0))
 
 
 @functools.cache

@@ -14,12 +14,14 @@ from a3c.runtime.merger import Merger
 class Monitor:
     def __init__(self, job: Job, board: Board, display: Display, best: Row) -> None:
         self.job, self.board, self.display, self.best = job, board, display, best
-        self.metrics = Metrics(job.folder, board.total(Count.STEPS))
         self._test_return: float | None = None
         self._returns: dict[str, Row] = {}  # each worker's newest report of finished episodes
         self._first_update_at: float | None = None
         self._shown_at = self._written_at = time.monotonic()
         self._shown_steps, self._speed = board.total(Count.STEPS), 0.0
+
+    def open(self) -> None:
+        self.metrics = Metrics(self.job.folder, self.board.total(Count.STEPS))
 
     @property
     def solved(self) -> bool:
@@ -83,6 +85,8 @@ class Monitor:
             test_share=int(rows[TESTER, Count.BUSY_MICROSECONDS]) / 1e6 / (seconds * job.all_cores),
             best_mean_return=self.best.get("mean_return"),
             confirmed_return=self.best.get("confirmed_return"),
+            capped_episodes=self.best.get("capped_episodes", 0),
+            stochastic="stochastic" in self.best,
             solved=stop_reason == "solved" or self._best_is_solved(),  # a follower has no best
         )
 

@@ -20,6 +20,7 @@ class WorkerSeat:
             job.folder.replay, job.algorithm.layout()
         )
         self._moved_at = replica.store.target_moved_at.numpy()
+        self._claims = replica.store.target_claims.numpy()
         self._pulled_at = -1
 
     def steps(self) -> int:
@@ -28,17 +29,29 @@ class WorkerSeat:
     def progress(self) -> float:
         return min(self.job.progress(self.steps()), 1.0)
 
+    def time_spent(self) -> float:
+        job = self.job
+        return (job.seconds() - job.earlier_seconds) / (job.deadline - job.started_at)
+
     def target[A: Agent](self, agent: A) -> A:
         self._private = self._shared.to(self.replica.weights.device, copy=True)
         return self.replica.twin(agent, self._private)
 
     def move_target(self, every: int, rate: float) -> None:
-        """Counted in whole periods, so that no move is missed when others step over its moment."""
-        updates = self.board.total(Count.UPDATES)
-        if (due := updates // every - int(self._moved_at[0]) // every) > 0:
-            self._moved_at[0] = updates  # at once, so that no other worker makes this move too
-            self._shared.lerp_(self.replica.store.weights, 1 - (1 - rate) ** due)
-            self._moved_at[1] = updates
+        """Counted in whole periods, so that no move is missed when others step over its moment.
+
+        A worker writes its claim and then reads the others', so two never make the same move.
+        """
+        updates, claims = self.board.total(Count.UPDATES), self._claims
+        if updates // every > int(claims.max()) // every:
+            own, claims[self.rank] = int(claims[self.rank]), updates
+            others = claims.copy()
+            others[self.rank] = own
+            if (due := updates // every - int(others.max()) // every) > 0:
+                self._shared.lerp_(self.replica.store.weights, 1 - (1 - rate) ** due)
+                self._moved_at[:] = updates
+            else:
+                claims[self.rank] = own
         if (moved_at := self._moved_at[1]) != self._pulled_at:
             self._private.copy_(self._shared)
             self._pulled_at = moved_at

@@ -26,7 +26,8 @@ class Store:
         self.weights = _flatten(_trained(agent)).share_memory_()  # [P]
         self.average = self.weights.clone().share_memory_()  # [P], what is evaluated
         self.target = self.weights.clone().share_memory_() if has_target else None  # [P]
-        # The counts of updates at which its latest move was begun and finished.
+        # The count of updates at its latest move, twice as in saved runs, and at each worker's.
+        self.target_claims = torch.zeros(workers + 1, dtype=torch.int64).share_memory_()
         self.target_moved_at = torch.zeros(2, dtype=torch.int64).share_memory_()
         self.frozen = _flatten(_frozen(agent)).share_memory_()
         optimizers = 1 if settings.shared_optimizer else workers
@@ -57,6 +58,7 @@ class Store:
         self.optimizer_steps[-1] = state["optimizer_steps"][dealt]
         for name, tensor in self._target_state().items():
             tensor.copy_(state[name])
+        self.target_claims[-1] = self.target_moved_at[0]
 
     def _target_state(self) -> dict[str, Tensor]:
         if self.target is None:
@@ -83,7 +85,7 @@ class Replica:
         sizes = {name: sum(map(_room, ps)) for name, ps in agent.parameter_groups().items()}
         self.groups = dict(zip(sizes, _slices(list(sizes.values())), strict=True))
         normalizers = agent.normalizers()
-        columns = _slices([len(normalizer.raw) for normalizer in normalizers])
+        columns = _slices([len(normalizer.mean) for normalizer in normalizers])
         self._normalizers = list(zip(normalizers, columns, strict=True))
         self._statistics = store.statistics.numpy()
         self.pull_statistics()

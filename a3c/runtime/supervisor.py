@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from a3c.errors import RunFailed, UsageError, one_line
 from a3c.networks.agent import Agent
@@ -14,7 +15,7 @@ from a3c.runs.folder import write_atomically
 from a3c.runs.logs import Row
 from a3c.runs.model_file import SavedModel, write_model
 from a3c.runs.summary import Summary
-from a3c.runtime.board import TESTER, Board, Count, Phase
+from a3c.runtime.board import TESTER, Board, Phase
 from a3c.runtime.cluster import Cluster
 from a3c.runtime.crew import TICK_SECONDS, Crew, ProcessCrew
 from a3c.runtime.inline_crew import InlineCrew
@@ -26,6 +27,7 @@ from a3c.runtime.store import Replica, Store
 from a3c.settings.config_file import config_text
 
 GRACE_SECONDS = 2  # for workers to finish their rollouts; killing one harms nothing
+QUIET_SECONDS = 2  # of the final evaluation, before the console says what it waits for
 SIGNAL_SECONDS = 0.5  # a signal for all the nodes may reach one after another has left
 SIGNALS = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated", signal.SIGHUP: "terminated"}
 
@@ -53,11 +55,12 @@ class Supervisor:
         """Train to the end. However that comes, the state is saved and no process is left."""
         job = self.job
         with self._catching_signals(), suspending_together():
+            self.monitor = Monitor(job, self.board, display, best)
             self._save()  # from here on the run can be resumed
             job.folder.summary.unlink(missing_ok=True)
             if not job.node.index:
                 write_atomically(job.folder.config, config_text(job.settings).encode())
-            self.monitor = Monitor(job, self.board, display, best)
+            self.monitor.open()
             crew_type = InlineCrew if job.settings.machine.debug else ProcessCrew
             self.crew: Crew = crew_type(job, self.store, self.board, self.monitor.receive)
             try:
@@ -67,7 +70,7 @@ class Supervisor:
                 reason = "interrupted"
             except Exception as error:
                 # The first cause is the one to report, even if it also stops the saving.
-                for step in (self.crew.dismiss, self._save):
+                for step in (self._dismiss, self._save):
                     with contextlib.suppress(Exception):
                         step()
                 with contextlib.suppress(OSError):
@@ -76,7 +79,7 @@ class Supervisor:
                     raise RunFailed(f"{job.folder.path}: {one_line(error)}") from error
                 raise
             finally:
-                self.crew.dismiss()
+                self._dismiss()
             return self._sum_up(reason, None)
 
     def _train(self) -> str:
@@ -95,21 +98,45 @@ class Supervisor:
             return not self._workers_alive() or time.monotonic() >= deadline
 
         self._tick_until(idle)
+        crew.dismiss(set(crew.alive()) - {TESTER})  # so that every step that is counted is saved
         # A signalled node just leaves. The others then fail, so that torchrun starts them again.
         while self.merger and not self.signalled and not self.merger.all_idle:
             time.sleep(self.merger.wait())
             self._merge(idle=True)
         self._save()
         if not self.signalled and not self.monitor.solved:
-            self.board.phase = Phase.FINISHING
-            self._tick_until(lambda: TESTER not in crew.alive() or bool(self.signalled))
+            self._finish()
+        if self.monitor.best.get("stochastic", False) != self._saved_stochastic:
+            self._save()
         return self._reason() or ""
+
+    def _finish(self) -> None:
+        """Have the test process make its final pick, in the time that it is allowed."""
+        began, allowed, display = time.monotonic(), self.job.final_seconds(), self.monitor.display
+        self.board.finish_by, self.board.phase = began + allowed, Phase.FINISHING
+
+        def wait(seconds: float) -> bool:
+            """Whether it is still at work that long after the start."""
+
+            def over() -> bool:
+                return TESTER not in self.crew.alive() or bool(self.signalled)
+
+            self._tick_until(lambda: over() or time.monotonic() >= began + seconds)
+            return not over()
+
+        if wait(QUIET_SECONDS):
+            display.say(f"Training is over. Scoring the final weights, for {allowed:.0f} s at most")
+        if wait(allowed + GRACE_SECONDS):
+            display.warn("the final weights were not scored in time; eval will score them")
+
+    def _dismiss(self) -> None:
+        self.crew.dismiss(self.crew.alive())
 
     def _reason(self) -> str | None:
         """For ending the run, once there is one."""
         solved = "solved" if self.monitor.solved else None
         elsewhere = self.merger.ending if self.merger else None
-        spent = self.job.spent(self.board.total(Count.STEPS))
+        spent = self.job.spent(self.board)
         return self.signalled or solved or elsewhere or spent
 
     def _tick_until(self, finished: Callable[[], bool]) -> None:
@@ -133,8 +160,10 @@ class Supervisor:
 
     def _save(self) -> None:
         record = self.board.lasting() | {"seconds": self.job.seconds(), "chosen": self.job.chosen}
-        weights = self.replica.snapshot(averaged=False)
-        blueprint, training = self.job.algorithm.blueprint, self.store.training_state()
+        record |= {"extended_at": self.job.extended_at}
+        weights, training = self.replica.snapshot(averaged=False), self.store.training_state()
+        self._saved_stochastic = self.monitor.best.get("stochastic", False)
+        blueprint = replace(self.job.algorithm.blueprint, stochastic=self._saved_stochastic)
         write_model(self.job.folder.last, SavedModel(blueprint, weights, record, training))
 
     def _sum_up(self, reason: str, error: str | None) -> Summary:

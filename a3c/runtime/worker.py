@@ -2,15 +2,17 @@
 
 import math
 import time
+import traceback
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from a3c.errors import RunFailed
+from a3c.errors import RunFailed, one_line
 from a3c.experience.actor import Actor
 from a3c.experience.backends import BACKENDS
 from a3c.experience.rollout import Rollout, collect
+from a3c.isolation import seed_globals
 from a3c.maths.returns import running_sums
 from a3c.networks.agent import Agent
 from a3c.runs.logs import append_line, format_row, report_interval
@@ -22,6 +24,8 @@ from a3c.runtime.store import Replica, Store
 from a3c.runtime.update import HogwildUpdate
 
 MAX_DROPPED_IN_A_ROW = 200  # steps of each environment
+EARLY_ROLLOUTS = 8  # in which the statistics still change fast
+TRACEBACKS_KEPT = 5
 
 
 class Worker:
@@ -40,19 +44,19 @@ class Worker:
         # A worker that starts again, after a fault or a resume, must not replay its episodes.
         life = [rank, board.total(Count.RESTARTS), int(board.rows[MAIN, Count.STEPS])]
         life += [job.node.index] if job.node.index else []
-        seed = derived_seed(settings.run.seed, Stream.ENVIRONMENTS, *life)
-        torch.manual_seed(derived_seed(settings.run.seed, Stream.EXPLORATION, *life))
+        self._life = life
+        torch.manual_seed(seed := derived_seed(settings.run.seed, Stream.EXPLORATION, *life))
+        seed_globals(seed)
         seat = WorkerSeat(job, self.replica, board, rank)
         self.learner = job.algorithm.learner(self.replica.agent, seat)
         self.log = job.folder.log(f"worker-{rank}")
+        self.actor: Actor | None = None
         place = {"env": post.task.name, "backend": post.backend, "device": post.device}
-        append_line(self.log, "started  " + format_row(place | {"seed": seed}))
-        size = settings.machine.envs_per_worker
-        self.batch = BACKENDS[post.backend](post.task, size, seed, board.pulse(rank))
-        with torch.inference_mode():
-            self.actor = Actor(self.batch, post.task.spaces, self.replica.agent, explore=True)
+        append_line(self.log, "started  " + format_row(place | {"seed": self._seed()}))
+        self._open()
 
-        self._returns_so_far = np.zeros(size)
+        self._rollouts = self._failures = 0
+        self._episode_ended = False
         self._dropped_in_a_row = 0
         self._figures: dict[str, Tensor] = {}
         self._begin_report()
@@ -60,25 +64,27 @@ class Worker:
 
     def work(self) -> bool:
         """Learn from one rollout. False once the run is over."""
-        steps = self.board.total(Count.STEPS)
-        if self.board.phase != Phase.TRAINING or self.job.spent(steps):
+        if self.board.phase != Phase.TRAINING or self.job.spent(self.board):
             return False
-        last = self.rank + self.job.node.other_workers == self.job.all_cores - 1
-        if last and self.board.rows[TESTER, Count.CONFIRMING]:
-            # Every core is busy and the run is probably over: lend this one to the confirmation.
+        if self._gives_way() or self.actor is None:
             time.sleep(0.02)
             self.replica.pull()
             self._counted_at = time.perf_counter()
             return True
         if not math.isfinite(self.replica.weights.sum()):
             raise RunFailed("the shared weights are not finite")
-        rollout = collect(self.actor, self.job.settings.method.num_steps)
+        self.update.progress = self.job.schedule(self.board)
+        rollout = collect(self.actor, self.job.settings.method.num_steps, self._must_stop)
         if rollout.valid.any():
-            self.update.progress = self.job.progress(steps)
             self._figures = self.learner.learn(rollout, self.update)
             self.replica.push_statistics(self.rank)
-            self.replica.pull_statistics()
-        self._count(rollout)
+            # Pooling reads every worker's row, so with many workers each does it less often.
+            self._rollouts += 1
+            if self._rollouts < EARLY_ROLLOUTS or not self._rollouts % (
+                1 + len(self.job.posts) // 4
+            ):
+                self.replica.pull_statistics()
+        self._count(rollout, self.actor)
         waited = time.perf_counter() - self._reported_at
         if waited >= report_interval(self.job.seconds()) or not self._reported_steps:
             self._report()
@@ -87,13 +93,63 @@ class Worker:
     def close(self) -> None:
         if self.counts[Count.STEPS] > self._reported_steps:
             self._report()
-        self.batch.close()
+        self._close()
 
-    def _count(self, rollout: Rollout) -> None:
+    def _must_stop(self) -> bool:
+        """A slow simulator's rollout is cut short at the run's end, and still learned from."""
+        return time.monotonic() >= self.job.deadline or self.board.rows.item(MAIN, Count.PHASE) > 0
+
+    def _gives_way(self) -> bool:
+        """Leave this core, or the only environment, to the test process while that needs it."""
+        job, tester = self.job, self.board.rows[TESTER]
+        if job.one_environment and not self.actor:
+            self._open()
+        elif job.one_environment and tester[Count.WANTS_ENVIRONMENT] and self._episode_ended:
+            self._close()
+        # During a confirmation every core is busy, and the run is probably over.
+        last = self.rank + job.node.other_workers == job.all_cores - 1
+        return last and bool(tester[Count.CONFIRMING])
+
+    def _seed(self) -> int:
+        return derived_seed(self.job.settings.run.seed, Stream.ENVIRONMENTS, *self._life)
+
+    def _open(self) -> None:
+        self.counts[Count.HOLDS_ENVIRONMENT] = 1  # said first, so that never both go ahead
+        if self.board.rows[TESTER, Count.WANTS_ENVIRONMENT]:
+            self.counts[Count.HOLDS_ENVIRONMENT] = 0
+            return
+        post, size = self.job.posts[self.rank], self.job.settings.machine.envs_per_worker
+        batch = BACKENDS[post.backend](post.task, size, self._seed(), self.board.pulse(self.rank))
+        with torch.inference_mode():
+            self.actor = Actor(batch, post.task.spaces, self.replica.agent, explore=True)
+        self._returns_so_far, self._episode_ended = np.zeros(size), False
+
+    def _close(self) -> None:
+        if self.actor:
+            self.actor.batch.close()
+        self.actor, self.counts[Count.HOLDS_ENVIRONMENT] = None, 0
+        self._life[2] = self.board.total(Count.STEPS)
+
+    def _note_failures(self, rollout: Rollout) -> np.ndarray:  # [T, B] bool
+        """Count and log the episodes that an exception cut off, and give the others' endings."""
+        whole = rollout.ended.copy()
+        for step, env, error in rollout.failures:
+            whole[step, env] = False
+            self.counts[Count.FAILED_EPISODES] += 1
+            self._failures += 1
+            if self._failures <= TRACEBACKS_KEPT:
+                append_line(self.log, "".join(traceback.format_exception(error)))
+            if self._failures == 1:
+                text = f"an episode is dropped, as it raised {one_line(error)} (see {self.log})"
+                self.send("warning", {"text": text})
+        return whole
+
+    def _count(self, rollout: Rollout, actor: Actor) -> None:
         sums, self._returns_so_far = running_sums(
             rollout.rewards, rollout.ended, self._returns_so_far
         )
-        returns = sums[rollout.ended]
+        returns = sums[self._note_failures(rollout) if rollout.failures else rollout.ended]
+        self._episode_ended = bool(len(returns))
         self._episodes += len(returns)
         self._return_sum += float(returns.sum())
         steps, used = np.count_nonzero(~rollout.filler), np.count_nonzero(rollout.valid)
@@ -101,11 +157,13 @@ class Worker:
         counts[Count.STEPS] += steps
         counts[Count.EPISODES] += len(returns)
         counts[Count.DROPPED_STEPS] += steps - used
-        counts[Count.SIMULATOR_MICROSECONDS] += round(self.actor.simulator_seconds * 1e6)
+        counts[Count.SIMULATOR_MICROSECONDS] += round(actor.simulator_seconds * 1e6)
         counts[Count.BUSY_MICROSECONDS] += round((now - self._counted_at) * 1e6)
-        self._counted_at, self.actor.simulator_seconds = now, 0.0
+        self._counted_at, actor.simulator_seconds = now, 0.0
 
-        self._dropped_in_a_row = 0 if used else self._dropped_in_a_row + len(rollout.valid)
+        self._dropped_in_a_row = (
+            0 if used or rollout.failures else self._dropped_in_a_row + len(rollout.valid)
+        )
         if self._dropped_in_a_row >= MAX_DROPPED_IN_A_ROW:
             raise RunFailed(
                 f"{self.job.posts[self.rank].task.name} gave a NaN, infinite or huge observation "
@@ -129,6 +187,7 @@ class Worker:
             "lr": self.job.settings.optimizer.lr * self.update.lr_factor,
             "skipped_updates": int(self.counts[Count.SKIPPED_UPDATES]),
             "dropped_steps": int(self.counts[Count.DROPPED_STEPS]),
+            "failed_episodes": int(self.counts[Count.FAILED_EPISODES]),
         }
         append_line(self.log, format_row(row))
         self.send("training", row | {"env": self.job.posts[self.rank].task.name})

@@ -1,6 +1,5 @@
 """Settings as TOML."""
 
-import json
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -30,6 +29,6 @@ def read_config(path: str) -> dict[str, Any]:
 
 
 def config_text(settings: Settings) -> str:
-    # TOML has no null: unset settings are left out, and env_kwargs, which may hold one, is JSON.
-    values = {name: value for name, value in settings.values().items() if value is not None}
-    return tomli_w.dumps(values | {"env_kwargs": json.dumps(values["env_kwargs"]), "preset": False})
+    # TOML has no null: unset settings are left out, and env_kwargs, which may hold one, is text.
+    values = {name: value for name, value in settings.to_json().items() if value is not None}
+    return tomli_w.dumps(values | {"preset": False})

@@ -26,13 +26,17 @@ class EvalSettings:
         None, "Episodes to play (default: 100, or 1 with --video or --render)."
     )
     seed: Annotated[Whole, Field(le=2_140_000_000)] = setting(0, "Episode i uses this seed plus i.")
-    stochastic: bool = setting(False, "Sample actions instead of taking the most likely.")
+    stochastic: bool | None = setting(
+        None, "Sample actions, or take the most likely (default: as the model file says)."
+    )
     backend: Backend = setting("gymnasium", "The simulator.")
     workers: Annotated[Count, Field(le=1024)] | None = setting(
         None, "Processes for a long evaluation (default: the usable cores). Scores do not change."
     )
     env: str | None = setting(None, "Play this task instead of the model's own.", "ID")
-    env_kwargs: Keywords | None = setting(None, "Replace the task's arguments.", "KEY=VALUE")
+    env_kwargs: Keywords | None = setting(
+        None, "Change or add to the task's arguments.", "KEY=VALUE"
+    )
     wrappers: Annotated[tuple[str, ...], Several] | None = setting(
         None, "Replace the task's wrappers.", "MODULE:CLASS"
     )

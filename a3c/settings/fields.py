@@ -1,9 +1,8 @@
 """The kinds of value that settings hold, and how typed text becomes them."""
 
-import ast
+import copy
 import dataclasses
 import functools
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -12,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from a3c.errors import UsageError
+from a3c.literals import is_plain, parse
 
 
 def setting[T](default: T, help: str, metavar: str | None = None) -> T:
@@ -47,28 +47,26 @@ def _several(value: Any) -> Any:
 
 def _literal(text: str) -> Any:
     """JSON or a Python literal. Anything else is a plain string."""
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return parse(text)
-        except ValueError, SyntaxError:
-            continue
-    return text
+    try:
+        return parse(text)
+    except ValueError:
+        return text
 
 
 def _keywords(value: Any) -> Any:
     if isinstance(value, str | tuple | list):
         items, value = _several(value), {}
-        for item in map(str, items):
+        for item in (repr(each) if isinstance(each, dict) else str(each) for each in items):
             key, equals, text = item.partition("=")
             parsed = {key: _literal(text)} if equals and key.isidentifier() else _literal(item)
             if not isinstance(parsed, dict):
                 raise ValueError("should be key=value pairs or a JSON object")
             value |= parsed
-    try:
-        saved = json.loads(json.dumps(value))
-    except TypeError:
-        raise ValueError("should be plain data; for more, pass a function as env") from None
-    return saved  # so that training gets just what evaluation will: lists for tuples, text keys
+    if isinstance(value, Mapping):
+        value = dict(value)
+    if not is_plain(value):  # or a saved run could not be given the same
+        raise ValueError("should be plain data; for more, pass a function as env")
+    return copy.deepcopy(value)
 
 
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

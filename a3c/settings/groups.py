@@ -21,6 +21,7 @@ from a3c.settings.fields import (
     Several,
     Whole,
     build,
+    flag,
     setting,
 )
 from a3c.settings.methods import METHODS, Method
@@ -43,6 +44,13 @@ class TaskSettings:
     max_episode_length: Count | None = setting(None, "Replace the task's time limit, in steps.")
     action_repeat: Count = setting(1, "Play each action this many times and sum the rewards.")
     backend: Backend = setting("auto", "The simulator. auto takes EnvPool where it matches.")
+
+    def changes(self) -> list[str]:
+        """The arguments and flags that may make it another task than the one its id names."""
+        flags = {"wrappers": self.wrappers, "max_episode_length": self.max_episode_length}
+        flags |= {"action_repeat": self.action_repeat > 1}
+        arguments = [name for name in self.env_kwargs if name != "render_mode"]
+        return arguments + [flag(name) for name, value in flags.items() if value]
 
 
 @dataclass(frozen=True)
@@ -151,6 +159,13 @@ class RunSettings:
     checkpoint_every: Seconds = setting(30.0, "Time between checkpoints.", "TIME")
     load: PathText | None = setting(None, "Start from this model's weights.", "MODEL")
 
+    def progress(self, steps: int, seconds: float) -> float:
+        """The part of the budget that schedules take as spent. Steps, being repeatable, win."""
+        if self.total_steps:
+            return steps / self.total_steps
+        assert self.max_time
+        return seconds / self.max_time
+
 
 @dataclass(frozen=True)
 class ChoiceSettings:
@@ -247,6 +262,10 @@ class Settings:
         for group in ("method", *GROUPS):
             flat |= dataclasses.asdict(getattr(self, group))
         return {name: value for name, value in flat.items() if name not in self.method.unused}
+
+    def to_json(self) -> dict[str, Any]:
+        """The same, with `env_kwargs` as text: JSON would change its tuples and keys."""
+        return self.values() | {"env_kwargs": repr(self.task.env_kwargs)}
 
     @property
     def discount(self) -> float:

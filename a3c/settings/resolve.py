@@ -1,13 +1,13 @@
 """From what a user gave to a run's settings: flag, config file, saved model, preset, default."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from a3c.errors import UsageError, did_you_mean
 from a3c.presets import preset
 from a3c.settings.config_file import read_config
 from a3c.settings.fields import build, flag, names
-from a3c.settings.groups import GROUPS, Invocation, Settings, defaults_of, method_name
+from a3c.settings.groups import GROUPS, Invocation, Settings, TaskSettings, defaults_of, method_name
 from a3c.settings.methods import METHODS
 from a3c.settings.methods.actor_critic import A3CSettings
 from a3c.settings.methods.value import QSettings
@@ -16,6 +16,7 @@ ALIASES = {"gae_lambda": "tau"}
 BUDGETS = ("total_steps", "max_time")
 
 _COMMON = {"algo", *names(Invocation)}
+_IN_EVERY_RUN = {"algo", "env", "seed", "num_steps", "eval_every", "max_restarts", "preset"}
 _KNOWN = _COMMON.union(*map(names, (*GROUPS.values(), *METHODS.values())))
 
 
@@ -27,8 +28,23 @@ def gather(options: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-def resolve(given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None) -> Settings:
-    """Complete the user's settings with those inherited from a saved model, then the preset's."""
+def asked_for(options: Mapping[str, Any]) -> set[str]:
+    """The settings that the user picked one by one, rather than by repeating a run's config."""
+    layers = [given := spelt(options, "")]
+    if config := build(Invocation, given).config:
+        layers.append(spelt(read_config(config), f" in {config}"))
+    return {name for layer in layers if not layer.keys() >= _IN_EVERY_RUN for name in layer}
+
+
+def resolve(
+    given: Mapping[str, Any],
+    inherited: Mapping[str, Any] | None = None,
+    preset_id: Callable[[str], str] = str,
+) -> Settings:
+    """Complete the user's settings with those inherited from a saved model, then the preset's.
+
+    `preset_id` gives the id under which presets know a task.
+    """
     chosen = _overlay(inherited or {}, given)
     if not chosen.get("env"):
         raise UsageError("name a task with --env, for example --env CartPole-v1")
@@ -40,14 +56,13 @@ def resolve(given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None
         raise UsageError(
             f"{flag(foreign[0])} does not apply to --algo {algo}; it is for {', '.join(takers)}"
         )
-    if algo == "hdqn" and given.get("basis") and given.get("bonus") and "preset" not in given:
-        raise UsageError("with --basis the sub-policies are frozen, so they take no --bonus")
     values: dict[str, Any] = {"total_steps": METHODS[algo].usual_steps}
     if build(Invocation, given).preset:
         tables = [*METHODS[algo].preset_tables]
         if chosen.get("basis"):
             tables += ["choice", str(chosen.get("choice_mode", "switch")).lower()]
-        values = _overlay(values, preset(str(chosen["env"]), tables))
+        task = build(TaskSettings, chosen)
+        values = _overlay(values, preset(preset_id(task.env), tables, task.changes()))
     settings = Settings.from_values(_overlay(values, chosen))
     if "unreal" in settings.values().get("aux", ()) and "feedback" not in chosen:
         model, lstm = settings.network.model, settings.network.lstm
@@ -78,7 +93,16 @@ def spelt(options: Mapping[str, Any], where: str) -> dict[str, Any]:
 def _overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     """A budget is replaced whole, so that `--max-time 2h` is not cut short by a preset's steps."""
     cleared = dict.fromkeys(BUDGETS) if any(upper.get(name) for name in BUDGETS) else {}
-    return {**lower, **cleared, **upper}
+    return {**lower, **cleared, **upper, **merged_arguments(lower, upper)}
+
+
+def merged_arguments(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """`env_kwargs` with one layer's over the other's, if both have some for the same task."""
+    layers = [each["env_kwargs"] for each in (lower, upper) if each.get("env_kwargs") is not None]
+    if len(layers) < 2 or upper.get("env", lower.get("env")) != lower.get("env"):
+        return {}
+    first, second = (build(TaskSettings, {"env_kwargs": each}).env_kwargs for each in layers)
+    return {"env_kwargs": first | second}
 
 
 def _check_together(settings: Settings) -> None:

@@ -9,8 +9,9 @@ from gymnasium import Space
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 from a3c.errors import UsageError
+from a3c.spaces.masks import flat_mask
 from a3c.spaces.observations import Arrays
-from a3c.spaces.structure import assemble, categories, leaves
+from a3c.spaces.structure import assemble, categories, leaves, pick
 
 UNBOUNDED = 1e30  # some tasks write the largest float where they mean no bound
 
@@ -55,14 +56,22 @@ class ActionCodec:
             return [assemble(self._space, iter(values)) for values in zip(*parts, strict=True)]
         return parts[0]
 
+    def best(self, scores: np.ndarray, values: np.ndarray) -> Any:  # [sum(sizes)] and [width]
+        """The action that has these continuous values, and the highest score in each choice."""
+        choices = [part.argmax() for part in np.split(scores, self._offsets[1:])[:-1]]
+        return self.decode({"discrete": np.array([choices], int), "continuous": values[None]})[0]
+
+    def allows(self, mask: Any, action: Any) -> bool:
+        chosen = [
+            np.ravel(pick(action, path)) - categories(leaf)[1]
+            for path, leaf in leaves(self._space, "action")
+            if not isinstance(leaf, Box)
+        ]
+        return bool(self.encode_masks([mask])[0, self._offsets[:-1] + np.concatenate(chosen)].all())
+
     def encode_masks(self, masks: Sequence[Any]) -> np.ndarray:  # [B, sum(sizes)] bool
         """Which values of each discrete choice are legal, from one mask for each environment."""
-        legal = np.array([_flat_mask(mask, self._space) for mask in masks], dtype=bool)
-        if legal.shape[1:] != (self._offsets[-1],):
-            raise UsageError(
-                f"the action mask has {legal[0].size} entries, but {self._space} needs "
-                f"{self._offsets[-1]}: one for each value of each discrete choice"
-            )
+        legal = np.array([flat_mask(mask, self._space, self._offsets[-1]) for mask in masks])
         # Final observations often allow nothing, and no action is played on them.
         stuck = ~np.logical_or.reduceat(legal, self._offsets[:-1], axis=1)
         return legal | stuck.repeat(self.sizes, axis=1)
@@ -72,6 +81,10 @@ def box_scaling(box: Box) -> tuple[np.ndarray, ...]:
     """For each element: whether it has both bounds; what 0 means, and a unit; and its bounds."""
     low, high = box.low.ravel().astype(np.float64), box.high.ravel().astype(np.float64)
     bounded = (low > -UNBOUNDED) & (high < UNBOUNDED)
+    if box.dtype.kind in "iu" and box.dtype.itemsize > 2:  # whose extremes stand for infinity
+        extremes = np.iinfo(box.dtype)
+        bounded &= (high < extremes.max) & ((low > extremes.min) | (low == 0))
+        low, high = low.clip(min=-(2**53)), high.clip(max=2**53)  # a float holds these exactly
     centre, reach = np.clip(0, low + 1, np.maximum(high - 1, low)), np.ones_like(low)
     centre[bounded] = (low[bounded] + high[bounded]) / 2
     reach[bounded] = (high[bounded] - low[bounded]) / 2
@@ -88,27 +101,11 @@ def _decode_box(
     arrays: Arrays,
 ) -> np.ndarray:
     values = np.minimum(np.maximum(arrays["continuous"][:, columns] * reach + centre, low), high)
-    if np.dtype(box.dtype).kind != "f":
-        values = values.round()
-    return values.astype(box.dtype).reshape(-1, *box.shape)
+    if box.dtype.kind == "f":
+        return values.astype(box.dtype).reshape(-1, *box.shape)
+    return values.round().astype(box.dtype).reshape(-1, *box.shape).clip(box.low, box.high)
 
 
 def _decode_choices(leaf: Space, columns: slice, starts: np.ndarray, arrays: Arrays) -> np.ndarray:
     values = arrays["discrete"][:, columns] + starts
     return values.astype(leaf.dtype).reshape(-1, *(leaf.shape or ()))
-
-
-def _flat_mask(mask: Any, space: Space | None) -> np.ndarray:
-    """A mask that is flat already, or nested like its space with None for the boxes."""
-    if isinstance(mask, np.ndarray):
-        return mask.ravel()
-    if isinstance(mask, dict) and isinstance(space, Dict):
-        parts = [_flat_mask(mask.get(key), child) for key, child in space.spaces.items()]
-    elif mask is None:
-        return np.zeros(0, bool)
-    elif all(np.isscalar(item) for item in mask):
-        return np.asarray(mask)
-    else:
-        children = space.spaces if isinstance(space, Tuple) else [None] * len(mask)
-        parts = [_flat_mask(item, child) for item, child in zip(mask, children, strict=True)]
-    return np.concatenate(parts)

@@ -55,11 +55,12 @@ def _as_image(path: KeyPath, space: Leaf) -> Image | None:
 class ObservationCodec:
     """Encodes observations as "vector", float32 [B, size], and "image0"..., [B, H, W, C].
 
-    Discrete values are one-hot. Images of bytes stay bytes.
+    Discrete values are one-hot. Images of bytes stay bytes. With `wide`, the rest is float64.
     """
 
-    def __init__(self, space: Space) -> None:
-        self.space = space
+    def __init__(self, space: Space, wide: bool = False) -> None:
+        self.space, self.wide = space, wide
+        self._dtype = np.float64 if wide else np.float32
         self.images: dict[str, Image] = {}
         self.parts: list[tuple[KeyPath, Leaf, slice, tuple[np.ndarray, ...] | None]] = []
         self.size = 0
@@ -82,23 +83,47 @@ class ObservationCodec:
     def encode(self, observations: Sequence[Any] | np.ndarray) -> Arrays:
         """Copy a batch of observations, given as one for each environment."""
         count = len(observations)
-        vector = np.zeros((count, self.size), np.float32)
+        vector = np.zeros((count, self.size), self._dtype)
         for path, leaf, columns, table in self.parts:
             values = _stack(observations, path, leaf).reshape(count, -1)
             if table is None:
                 vector[:, columns] = values
                 continue
             starts, sizes, offsets = table
-            indices = values.astype(np.int64) - starts
+            indices = _exactly(values, np.int64, path, leaf) - starts
             if ((indices < 0) | (indices >= sizes)).any():
                 raise UsageError(f"{label('observation', path)} is outside its space, {leaf}")
             vector[np.arange(count)[:, None], columns.start + offsets + indices] = 1
         arrays = {"vector": vector}
         for name, image in self.images.items():
             pixels = image.encode(_stack(observations, image.path, image.space))
-            dtype = np.uint8 if image.space.dtype == np.uint8 else np.float32
-            arrays[name] = np.array(pixels, dtype, order="C")
+            if is_bytes := image.space.dtype == np.uint8:
+                pixels = _exactly(pixels, np.uint8, image.path, image.space)
+            arrays[name] = np.array(pixels, np.uint8 if is_bytes else self._dtype, order="C")
         return arrays
+
+    def needs_float64(self, observation: Any) -> bool:
+        """Whether a Box, or what an observation has in it, is of a type that float32 rounds."""
+        return any(
+            not np.can_cast(dtype, np.float32)
+            for path, leaf in leaves(self.space, "observation")
+            if isinstance(leaf, Box) and leaf.dtype != np.uint8
+            for dtype in (leaf.dtype, _stack([observation], path, leaf).dtype)
+        )
+
+
+def _exactly(values: np.ndarray, dtype: type, path: KeyPath, leaf: Leaf) -> np.ndarray:
+    """Whole numbers in another type, unless that would change them."""
+    if np.can_cast(values.dtype, dtype):
+        return values.astype(dtype, copy=False)
+    with np.errstate(invalid="ignore"):
+        cast: np.ndarray = values.astype(dtype)
+    if (cast != values).any():
+        raise UsageError(
+            f"{label('observation', path)} has the value {values[cast != values][0]}, which its "
+            f"space, {leaf!s:.100}, cannot hold"
+        )
+    return cast
 
 
 def _stack(observations: Sequence[Any] | np.ndarray, path: KeyPath, leaf: Leaf) -> np.ndarray:
@@ -106,9 +131,14 @@ def _stack(observations: Sequence[Any] | np.ndarray, path: KeyPath, leaf: Leaf) 
         values = np.asarray([pick(each, path) for each in observations] if path else observations)
     except (LookupError, TypeError, ValueError) as error:
         raise UsageError(f"{label('observation', path)} is missing or uneven: {error}") from None
-    if values.shape[1:] != leaf.shape:
+    if values.dtype.kind not in "biuf":
+        first = pick(observations[0], path)
+        raise UsageError(f"{label('observation', path)} should be real numbers, not {first!r:.80}")
+    if values.shape[1:] == leaf.shape:
+        return values
+    shapes = values.shape[1:], leaf.shape or ()
+    if len({tuple(side for side in shape if side != 1) for shape in shapes}) > 1:
         raise UsageError(
-            f"{label('observation', path)} has shape {values.shape[1:]}, "
-            f"but its space has {leaf.shape}"
+            f"{label('observation', path)} has shape {shapes[0]}, but its space has {shapes[1]}"
         )
-    return values
+    return values.reshape(len(values), *shapes[1])

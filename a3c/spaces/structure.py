@@ -1,6 +1,9 @@
 """Walking nested spaces, and writing them as JSON."""
 
-from collections.abc import Iterator
+import math
+import operator
+from collections.abc import Callable, Iterator
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,7 @@ from gymnasium import Space
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 from a3c.errors import UsageError
+from a3c.literals import is_plain, parse
 
 Leaf = Box | Discrete | MultiBinary | MultiDiscrete
 type KeyPath = tuple[str | int, ...]
@@ -47,6 +51,11 @@ def assemble(space: Space, values: Iterator[Any]) -> Any:
     return next(values)
 
 
+def plain_copy(space: Space, value: Any) -> Any:
+    """A member of `space` in new arrays, which shares nothing with its environment."""
+    return assemble(space, (np.array(pick(value, path)) for path, _ in leaves(space, "")))
+
+
 def categories(space: Discrete | MultiDiscrete | MultiBinary) -> tuple[np.ndarray, np.ndarray]:
     """For each element of a discrete space, its number of values and its lowest."""
     if isinstance(space, MultiBinary):
@@ -56,20 +65,25 @@ def categories(space: Discrete | MultiDiscrete | MultiBinary) -> tuple[np.ndarra
     return np.ravel(sizes).astype(np.int64), np.ravel(space.start).astype(np.int64)
 
 
+def by_path(space: Space, summary: Callable[[Leaf], Any]) -> dict[KeyPath, Any]:
+    return {path: summary(leaf) for path, leaf in leaves(space, "observation")}
+
+
+def outline(leaf: Leaf) -> str:
+    return f"Box{leaf.shape}" if isinstance(leaf, Box) else " ".join(str(leaf).split())
+
+
 def layout(space: Space) -> str:
     """A space in words, without the bounds of its boxes."""
-    return ", ".join(
-        (f"{label('', path)} " if path else "")
-        + (f"Box{leaf.shape}" if isinstance(leaf, Box) else " ".join(str(leaf).split()))
-        for path, leaf in leaves(space, "observation")
-    )
+    parts = by_path(space, outline).items()
+    return ", ".join(f"{label('', path)} {text}".lstrip() for path, text in parts)
 
 
 def describe(space: Space) -> dict[str, Any]:
     """A space as plain data."""
     data: dict[str, Any]
     if isinstance(space, Dict):
-        return {"kind": "Dict", "items": [[k, describe(v)] for k, v in space.spaces.items()]}
+        return {"kind": "Dict", "items": [[_key(k), describe(v)] for k, v in space.items()]}
     if isinstance(space, Tuple):
         return {"kind": "Tuple", "items": [describe(child) for child in space.spaces]}
     if isinstance(space, MultiBinary):
@@ -79,18 +93,43 @@ def describe(space: Space) -> dict[str, Any]:
     elif isinstance(space, MultiDiscrete):
         data = {"kind": "MultiDiscrete", "n": space.nvec.tolist(), "start": space.start.tolist()}
     else:
-        assert isinstance(space, Box)
+        assert isinstance(space, Box), space
         data = {"kind": "Box", "shape": space.shape}
         for name, bound in (("low", space.low), ("high", space.high)):
             data[name] = bound.flat[0].item() if np.unique(bound).size == 1 else bound.tolist()
     return data | {"dtype": str(space.dtype)}
 
 
+def _key(key: Any) -> Any:
+    """A Dict's key as JSON. Any but text is written as a literal, which keeps its type."""
+    plain = key.value if isinstance(key, Enum) and key == key.value else key
+    if isinstance(plain, str):
+        return str(plain)
+    if not is_plain(plain):
+        raise UsageError(
+            f"the key {key!r:.80} of a Dict space cannot be saved; use text, a number or a tuple"
+        )
+    return {"literal": repr(plain)}
+
+
+def size_of(data: dict[str, Any]) -> int:
+    """The numbers that a network sees of a described space, counted without building it."""
+    match data["kind"]:
+        case "Dict":
+            return sum(size_of(child) for _, child in data["items"])
+        case "Tuple":
+            return sum(map(size_of, data["items"]))
+    counts = data["shape"] if data["kind"] == "Box" else data["n"]
+    sizes = [abs(operator.index(n)) for n in np.array(counts, object).ravel()]
+    return math.prod(sizes[:64]) if data["kind"] in ("Box", "MultiBinary") else sum(sizes)
+
+
 def restore(data: dict[str, Any]) -> Space:
     """The space that `describe` gave `data` for."""
     match data["kind"]:
         case "Dict":
-            return Dict([(key, restore(child)) for key, child in data["items"]])
+            keys = [parse(k["literal"]) if isinstance(k, dict) else k for k, _ in data["items"]]
+            return Dict(list(zip(keys, (restore(v) for _, v in data["items"]), strict=True)))
         case "Tuple":
             return Tuple([restore(child) for child in data["items"]])
         case "MultiBinary":
@@ -101,6 +140,8 @@ def restore(data: dict[str, Any]) -> Space:
         case "MultiDiscrete":
             return MultiDiscrete(data["n"], dtype=data["dtype"], start=data["start"])
         case "Box":
-            low, high = (np.full(data["shape"], data[k], data["dtype"]) for k in ("low", "high"))
-            return Box(low, high, dtype=data["dtype"])
+            if (dtype := np.dtype(data["dtype"])).kind not in "biuf":
+                raise ValueError(f"a Box holds numbers, not {dtype}")
+            low, high = (np.full(data["shape"], np.array(data[k], dtype)) for k in ("low", "high"))
+            return Box(low, high, dtype=dtype.type)
     raise ValueError(f"unknown kind of space {data['kind']!r}")

@@ -102,7 +102,7 @@ def test_training_and_evaluation_route_alike_to_bases_with_their_own_memory(
     actor = new_actor(parts(MIRROR, env_kwargs={"continuous": True})[0], agent, 1, explore=explore)
     alone, used = [a3c.load(name) for name in specialists[True]], set()
     for _ in range(100):
-        observation = actor.batch._observations[0]
+        observation = actor.batch._instances[0].observation
         proposals = [policy.act(observation) for policy in alone]
         with torch.inference_mode():
             step = actor.step()
@@ -147,7 +147,7 @@ def test_compare_bases_and_trace_from_the_command_line(specialists):
     chosen(specialists, choice_mode="labels", total_steps=10_000)
     flags = ["eval", "run", "--episodes", "52", "--compare-bases", "--trace", "t.csv"]
     result = json.loads(command(*flags, "--json").stdout)
-    alone = a3c.evaluate(specialists[False][1], 52, env_kwargs={})
+    alone = a3c.evaluate(specialists[False][1], 52, env_kwargs={"world": None})
     assert result["bases"][1]["returns"] == list(alone.returns)
     assert result["labels"]["commonest_ratio"] == 0.5
     with Path("t.csv").open() as file:

@@ -10,7 +10,7 @@ import torch
 
 from a3c.algorithms.rewards import RewardShaper
 from a3c.experience.rollout import collect
-from a3c.networks.normalizer import Normalizer
+from a3c.networks.normalizer import Spread
 from a3c.settings import Settings
 from tests.api.test_spaces import IMAGE, Strict
 from tests.support import Clock, new_actor, parts
@@ -132,6 +132,29 @@ def test_bfloat16_gives_nearly_the_same_gradient(env):
     assert 0 < found[1].dist(found[0]) < 0.2 * torch.linalg.vector_norm(found[0])
 
 
+def test_caution_goes_by_the_values_of_real_steps_alone():
+    values = {"gamma": 0, "normalize_rewards": False, "caution": 1}
+    algorithm, agent, rollout = learning(lambda: Clock(1), 2, 1, **values)
+    seen = Seen(torch.tensor([[3.0], [1000], [1000]]))
+    assert algorithm.learner(agent, None).targets(rollout, seen).returns[0].item() == 1 - 3
+
+
+def test_values_that_are_first_read_without_gradients_still_have_them():
+    _, agent, rollout = learning("Pendulum-v1", critic_shapes_actor=True)
+    seen = agent.unroll(rollout.percepts, rollout.unrolling_memory())
+    with torch.no_grad():
+        values = seen.values
+    assert torch.autograd.grad(values.sum(), agent.trunk.lstm.weight_ih)[0].any()
+
+
+def test_ppo_reports_the_mean_over_all_its_minibatches():
+    algorithm, agent, rollout = learning("Pendulum-v1", algo="ppo", entropy=0, value=1)
+    losses = []
+    figures = algorithm.learner(agent, None).learn(rollout, lambda loss: losses.append(loss.item()))
+    logged = figures["policy_loss"].mean() + figures["value_loss"].mean()
+    assert logged.item() == pytest.approx(np.mean(losses), rel=1e-5) != losses[-1]
+
+
 def test_ppos_first_gradient_is_a3cs():
     algorithm, agent, rollout = learning("Pendulum-v1", normalize_rewards=False)
     ppo = parts("Pendulum-v1", algo="ppo", epochs=3, minibatches=1, normalize_rewards=False)[1]
@@ -152,9 +175,7 @@ def test_a_batch_of_one_gives_a_finite_gradient(env, algo):
 def shaped(rewards, **values):
     rollout = learning(lambda: Clock(99), steps=len(rewards), size=1)[2]
     rollout = dataclasses.replace(rollout, rewards=np.array(rewards, float)[:, None])
-    return RewardShaper(Settings.from_values(values), Normalizer(np.zeros(1, bool)))(
-        rollout
-    ).flatten()
+    return RewardShaper(Settings.from_values(values), Spread())(rollout).flatten()
 
 
 def test_rewards_are_floored_and_clipped_before_they_are_scaled():

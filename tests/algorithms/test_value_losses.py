@@ -20,6 +20,7 @@ def learner_for(env, rank=0, workers=1, steps=0, **values):
         arrays={name: np.zeros(*kind) for name, kind in algorithm.layout().items()},
         steps=lambda: steps,
         progress=lambda: 0,
+        time_spent=lambda: 0,
         target=lambda agent: copy.deepcopy(agent).requires_grad_(False),
         move_target=lambda every, rate: None,
     )

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from a3c.api.checking import check
+from tests.api.test_budgets import Flaky
 from tests.commands import command
 from tests.support import Clock
 
@@ -19,16 +20,28 @@ def broken(change):
     ("change", "message"),
     [
         (lambda seen, *rest: (seen * np.nan, *rest), "observation has a NaN"),
-        (lambda seen, *rest: (-seen, *rest), "outside the bounds"),
         (lambda seen, *rest: (np.ones(2), *rest), "has shape (2,)"),
         (lambda seen, reward, *rest: (seen, np.inf, *rest), "a reward is"),
-        (lambda *result: result[:4], "not enough values"),
-        (lambda *result: 1 / 0, "ZeroDivisionError"),
+        (lambda *result: result[:4], "step should return"),
     ],
 )
 def test_what_would_break_training_is_found(change, message):
     ((text, step),) = check({"env": broken(change)}).problems.items()
     assert message in text and step == 2
+
+
+def test_an_exception_is_a_problem_if_no_episode_escapes_it():
+    (text,) = check({"env": broken(lambda *_: 1 / 0)}).problems
+    assert "fails in every episode: ZeroDivisionError" in text
+    rare = check({"env": Flaky})
+    assert not rare.problems and "no convergence" in rare.warnings[0]
+
+
+def test_what_training_outlasts_is_a_warning_and_what_it_refuses_is_refused():
+    found = check({"env": broken(lambda seen, *rest: (-seen, *rest))})
+    assert not found.problems and "outside the bounds" in found.warnings[0]
+    result = command("check", "--env", "Pendulum-v1", "--algo", "dqn")
+    assert result.returncode == 2 and "needs a single discrete choice" in result.stderr
 
 
 def test_a_missing_time_limit_is_a_warning():

@@ -3,7 +3,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import a3c
 from a3c.runs import video
@@ -85,3 +85,12 @@ def test_a_value_map_is_drawn_for_vin_alone():
     assert np.array(Image.open("plan.png")).std() > 30
     with pytest.raises(a3c.UsageError, match="--model vin"):
         a3c.evaluate(quick().run_dir, value_map="plan.png")
+
+
+@pytest.mark.parametrize("rate", [15, 30, 50])
+def test_a_gif_lasts_as_long_as_its_steps(rate):
+    with video.video_file("a.gif", rate) as add:
+        for shade in range(2 * rate):
+            add(Image.new("RGB", (2, 2), (shade, 255 * (shade // 2 % 2), 255 * (shade % 2))))
+    frames = ImageSequence.Iterator(Image.open("a.gif"))
+    assert sum(frame.info["duration"] for frame in frames) == 2000

@@ -9,7 +9,7 @@ import pytest
 import a3c
 from a3c.runtime.errands import side_by_side
 from tests.commands import command
-from tests.support import quick
+from tests.support import by_hand, quick
 
 
 @pytest.mark.parametrize("name", ["CartPole-v1", "Pendulum-v1"])
@@ -17,17 +17,8 @@ def test_a_lone_file_plays_raw_observations_as_evaluate_does(name):
     quick(name, max_episode_length=30, total_steps=3000)
     shutil.move("run/best.safetensors", "model")
     shutil.rmtree("run")
-    policy, returns = a3c.load("model"), []
-    for seed in (7, 8):
-        env, total, over = policy.make_env(), 0.0, False
-        observation, _ = env.reset(seed=seed)
-        policy.reset()
-        while not over:
-            action = policy.act(observation)
-            assert action in env.action_space
-            observation, reward, terminated, truncated, _ = env.step(action)
-            total, over = total + reward, terminated or truncated
-        returns.append(total)
+    policy = a3c.load("model")
+    returns = [by_hand(policy, policy.make_env(), seed) for seed in (7, 8)]
     assert a3c.evaluate("model", episodes=2, seed=7).returns == pytest.approx(returns, rel=1e-4)
 
 
@@ -44,7 +35,7 @@ def test_wrong_observations_are_refused():
 
 def test_a_model_from_a_function_needs_its_environment_named():
     quick(lambda: gym.make("CartPole-v1"))
-    with pytest.raises(a3c.UsageError, match="came from the function <lambda>"):
+    with pytest.raises(a3c.UsageError, match="came from the function <lambda"):
         a3c.evaluate("run")
     assert a3c.evaluate("run", 3, env=lambda: gym.make("CartPole-v1")).episodes == 3
 

@@ -1,6 +1,7 @@
 """A few steps on each well-known suite, and on users' encoders."""
 
 import pytest
+import torch
 from torch import nn
 
 import a3c
@@ -44,9 +45,32 @@ class PartlyFrozen(nn.Module):
 
 
 class Noisy(PartlyFrozen):
+    def forward(self, inputs):
+        return nn.functional.dropout(super().forward(inputs), 0.1)
+
+
+class Stateful(PartlyFrozen):
+    def forward(self, inputs):
+        last, self.last = getattr(self, "last", torch.zeros(1)), super().forward(inputs).detach()
+        return super().forward(inputs) + last.mean()
+
+
+class Mixing(PartlyFrozen):
+    def forward(self, inputs):
+        return nn.functional.batch_norm(super().forward(inputs), None, None, training=True)
+
+
+class Harmless(nn.Sequential):
     def __init__(self, shapes):
-        super().__init__(shapes)
-        self.dropout = nn.Dropout()
+        frozen = nn.Sequential(nn.BatchNorm1d(5), nn.Dropout()).eval()
+        super().__init__(nn.Linear(shapes["vector"][0], 5), nn.Dropout(0), frozen)
+
+    def forward(self, inputs):
+        return super().forward(inputs["vector"])
+
+
+def test_dropout_and_batch_normalisation_that_are_switched_off_are_taken():
+    assert quick(model="tests.api.test_suites:Harmless").updates
 
 
 def test_a_users_encoder_learns_except_where_it_is_frozen():
@@ -63,7 +87,9 @@ def test_a_users_encoder_learns_except_where_it_is_frozen():
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        ("tests.api.test_suites:Noisy", "has a Dropout"),
+        ("tests.api.test_suites:Noisy", "called again"),
+        ("tests.api.test_suites:Stateful", "called again"),
+        ("tests.api.test_suites:Mixing", "affect each other"),
         ("torch.nn:Linear", "should be built from"),
         ("torch.nn:Nothing", "cannot find"),
         ("nature", "has none"),

@@ -165,3 +165,20 @@ def test_a_resumed_sweep_imports_what_it_names_only_when_trusted():
     Sweep(Path("sweep"), plan, {"env": "CartPole-v1", "trust": True}, []).save()
     with pytest.raises(a3c.UsageError, match="would import 'evil:Wrapper'"):
         a3c.sweep(resume="sweep")
+
+
+@pytest.mark.parametrize(
+    ("settings", "number", "message"),
+    [
+        ({"env": "evil:CartPole-v1"}, 0, "would import 'evil:CartPole-v1'"),
+        ({"config": "theirs.toml"}, 0, "sets 'config'"),
+        ({"trust": True}, 0, "sets 'trust'"),
+        ({}, "0/../..", "makes no sense"),
+    ],
+)
+def test_a_trial_in_a_sweeps_file_gets_no_further_than_its_options(settings, number, message):
+    Path("sweep").mkdir()
+    trials = [Trial(number, settings)]
+    Sweep(Path("sweep"), {"grid": {}, "search": {}}, {"env": "CartPole-v1"}, trials).save()
+    with pytest.raises(a3c.UsageError, match=message):
+        a3c.sweep(resume="sweep")

@@ -57,8 +57,16 @@ def test_filler_steps_are_not_counted():
 
 def test_the_best_file_is_the_best_snapshot_and_reproduces_its_score():
     result = quick("Pendulum-v1", total_steps=30_000, eval_every=0.01, max_episode_length=20)
-    tests, best = metrics(source="test"), read_model(Path("run/best.safetensors")).record
-    assert result.best_mean_return == best["mean_return"] == max(t["mean_return"] for t in tests)
+    *tests, final = metrics(source="test")
+    best, top = (
+        read_model(Path("run/best.safetensors")).record,
+        max(t["mean_return"] for t in tests),
+    )
+    assert result.best_mean_return == best["mean_return"]
+    assert best["steps"] in [
+        final["steps"],
+        *(t["steps"] for t in tests if t["mean_return"] == top),
+    ]
     again = a3c.evaluate("run", best["episodes"], seed=best["seed"])
     assert again.mean_return == best["mean_return"]
 
@@ -73,7 +81,7 @@ def test_solved_is_confirmed_on_unseen_seeds():
 
     options = {"stop_when_solved": True, "eval_every": 0.01, "total_steps": 20_000}
     lucky = quick(Lucky, target_return=5, run_dir="lucky", **options)
-    assert (lucky.best_mean_return, lucky.confirmed_return) == (9, 1)
+    assert metrics("lucky", "test")[0]["mean_return"] == 9 > lucky.best_mean_return == 1
     assert (lucky.solved, lucky.stop_reason) == (False, "total_steps")
     real = quick(Clock, target_return=3, **options | {"total_steps": 10**9})
     assert (real.solved, real.stop_reason) == (True, "solved")
@@ -81,14 +89,14 @@ def test_solved_is_confirmed_on_unseen_seeds():
 
 
 def test_final_weights_that_are_solved_replace_a_lucky_best_model(monkeypatch):
-    def scripted(tester, task, episodes, seed):
+    def scripted(scorer, snapshot, episodes, seed, *_):
         """The first snapshot shines on the test's episodes only, and the rest are just good."""
-        own = tester.replica.agent.head.linear.weight.sum().item()
+        own = snapshot.weights["head.linear.weight"].sum().item()
         lucky = own == sums.setdefault("first", own)
-        return Scores(((9 if episodes == 2 else 1) if lucky else 6,) * episodes, (1,) * episodes)
+        return Scores(((9 if seed == known else 1) if lucky else 6,) * episodes, (1,) * episodes)
 
-    sums = {}
-    monkeypatch.setattr("a3c.runtime.tester.Tester._play", scripted)
+    sums, known = {}, derived_seed(1, Stream.EVALUATION, 0)
+    monkeypatch.setattr("a3c.runtime.scoring.Scorer.play", scripted)
     result = quick(target_return=5, eval_every=1e-6, total_steps=2000)
     assert (result.solved, result.best_mean_return, result.confirmed_return) == (True, 6, 6)
     assert read_model(Path("run/best.safetensors")).record["steps"] == result.steps
@@ -109,13 +117,12 @@ def test_a_time_budget_ends_the_run():
 def test_resuming_restores_everything(shared):
     first = quick(workers=2, shared_optimizer=shared, amsgrad=True, total_steps=1500)
     before = read_model(Path("run/last.safetensors"))
-    second = a3c.train(
-        resume="run", quiet=True, debug=True, workers=2
-    )  # the budget is spent, so nothing is learned
+    Path("run/summary.json").unlink()  # as if it was killed at its very end
+    second = a3c.train(resume="run", quiet=True, debug=True, workers=2)
     after = read_model(Path("run/last.safetensors"))
     assert same(before.weights, after.weights) and same(before.training, after.training)
     assert after.training["moments"].any() and after.blueprint == before.blueprint
-    for name in ("steps", "updates", "episodes", "best_mean_return"):
+    for name in ("steps", "updates", "episodes"):
         assert getattr(second, name) == getattr(first, name)
 
     third = a3c.train(resume="run", quiet=True, debug=True, workers=3, total_steps=3000)
@@ -180,6 +187,8 @@ def test_load_starts_a_new_run_from_the_weights_and_their_network():
     assert new["normalizer.moments"][0, 0] > old["normalizer.moments"][0, 0]
     with pytest.raises(a3c.UsageError, match=r"does not fit Acrobot-v1: its observations"):
         quick("Acrobot-v1", load="first", run_dir="other")
+    with pytest.raises(a3c.UsageError, match=r"the saved model has --hidden-size 8, not 16$"):
+        quick(load="first", hidden_size=16, run_dir="other")
 
 
 def test_a_new_run_never_overwrites_an_old_one():

@@ -107,3 +107,12 @@ def test_a_terminal_gets_the_live_view():
     for descriptor in (ours, theirs):
         os.close(descriptor)
     assert all(word in shown for word in ("\x1b[", "steps/s", "return", "left", "workers"))
+
+
+def test_a_reader_that_leaves_early_gets_no_traceback():
+    quick()
+    ours, theirs = os.pipe()
+    os.close(ours)
+    result = subprocess.run([*MAIN, "status", "run"], stdout=theirs, stderr=subprocess.PIPE)
+    os.close(theirs)
+    assert (result.returncode, result.stderr) == (141, b"")

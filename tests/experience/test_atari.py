@@ -1,9 +1,13 @@
+import dataclasses
 from contextlib import closing
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
 import a3c
+from a3c.api.origins import fresh_origin
+from a3c.experience.atari import preprocessed
 from a3c.experience.backends import BACKENDS, choose_backend
 from tests.support import parts, quick
 
@@ -55,3 +59,25 @@ def test_both_networks_train_and_act(model, filters):
     assert policy.act(env.reset(seed=0)[0]) in env.action_space
     with pytest.raises(a3c.UsageError, match="make_env"):
         policy.act(np.zeros((210, 160, 3), np.uint8))
+
+
+@pytest.mark.parametrize("name", ["ale_py:ALE/Pong-v5", "Pong-v4"])
+def test_a_game_by_any_of_its_names_has_the_preset_and_the_frames(name):
+    assert fresh_origin({"env": name}, None).settings.method.reward_clip == 1
+    assert parts(name)[0].spaces.observation_space.shape == (4, 84, 84)
+
+
+def test_a_games_arguments_reach_the_emulator():
+    game = parts("ALE/Breakout-v5", env_kwargs={"mode": 4, "difficulty": 1})[0].make().unwrapped
+    assert (game._game_mode, game._game_difficulty) == (4, 1)
+    assert parts("Pong-v4")[0].make().unwrapped._frameskip == (2, 5)
+    spec = dataclasses.replace(gym.spec("ALE/Pong-v5"), kwargs={"game": "pong", "frameskip": 2})
+    assert preprocessed(spec, {}).kwargs == spec.kwargs
+    task = parts("ALE/Pong-v5", env_kwargs="obs_type=ram")[0]
+    assert task.spaces.observation_space.shape == (128,)
+
+
+def test_fire_is_pressed_at_the_start():
+    with parts("BreakoutNoFrameskip-v4")[0].make() as env:
+        frames = [env.reset(seed=0)[0], *(env.step(0)[0] for _ in range(12))]
+    assert (frames[-1][-1] != frames[-1][-2]).any()  # the ball is in play

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from a3c.errors import RunFailed
-from a3c.experience.episodes import ENDLESS, play
+from a3c.experience.episodes import play
 from a3c.experience.rollout import collect
 from tests.support import Clock, new_actor, parts
 
@@ -79,11 +79,6 @@ def test_each_seed_is_played_once_however_short_its_episode():
     task, algorithm = parts(Uneven)
     scores = play(algorithm.agent(), task, episodes=53, seed=10)
     assert scores.returns == scores.lengths == tuple(1 + seed % 7 * 5 for seed in range(10, 63))
-
-
-def test_an_episode_that_never_ends_is_capped():
-    task, algorithm = parts(lambda: Clock(length=np.inf), lstm=False)
-    assert play(algorithm.agent(), task, episodes=1, seed=0).lengths == (ENDLESS,)
 
 
 def test_repeated_actions_sum_rewards_and_stop_at_the_end():

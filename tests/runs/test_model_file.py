@@ -1,5 +1,7 @@
+import json
 import os
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -85,6 +87,36 @@ def test_a_description_far_larger_than_its_weights_is_refused(model):
     write_model(PATH, SavedModel(blueprint, model.weights))
     with pytest.raises(UsageError, match="weights"):
         a3c.load(PATH)
+
+
+@pytest.mark.parametrize(
+    ("space", "frames"),
+    [
+        ({"kind": "Box", "shape": [10**8], "low": 0, "high": 1, "dtype": "float32"}, 1),
+        ({"kind": "Box", "shape": [10**6], "low": 0, "high": 1, "dtype": "float32"}, 1000),
+        ({"kind": "Discrete", "n": 10**10, "start": 0, "dtype": "int64"}, 1),
+        ({"kind": "Tuple", "items": [{"kind": "MultiBinary", "n": [10**3, 10**3]}] * 99}, 1),
+    ],
+)
+def test_a_huge_space_is_refused_before_anything_is_allocated(model, space, frames, monkeypatch):
+    header = model.blueprint.to_json()
+    header["spaces"]["observation"], header["settings"]["stack_frames"] = space, frames
+    monkeypatch.setattr(type(model.blueprint), "to_json", lambda self: header)
+    write_model(PATH, model)
+    tracemalloc.start()
+    with pytest.raises(UsageError, match="far too large for its weights"):
+        a3c.load(PATH)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**6
+
+
+def test_the_header_is_strict_json_and_keeps_its_infinities():
+    blueprint = parts("CartPole-v1")[1].blueprint
+    write_model(PATH, SavedModel(blueprint, {}))
+    with safetensors.safe_open(PATH, "numpy") as file:
+        json.loads(file.metadata()["header"], parse_constant=pytest.fail)
+    assert read_model(PATH).blueprint == blueprint
 
 
 def test_a_poisoned_model_does_not_replace_a_good_one(model):

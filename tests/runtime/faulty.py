@@ -36,6 +36,7 @@ class Faulty(gym.Env):
 
     observation_space = gym.spaces.Box(-1, 1, (2,))
     action_space = gym.spaces.Box(-1, 1, (1,))
+    broken = False
 
     def __init__(self):
         self.role = role()
@@ -43,6 +44,8 @@ class Faulty(gym.Env):
             raise OSError("no licence for the simulator")
         if self.asked("simulator"):
             self.simulator = subprocess.Popen(["sleep", "1000"])
+        if self.asked("detached"):
+            self.detached = subprocess.Popen(["sleep", "1000"], process_group=0)
         if self.asked("slow-start"):
             time.sleep(4)
         if self.asked("die-starting"):  # a large process closes its files a while before it is dead
@@ -63,7 +66,8 @@ class Faulty(gym.Env):
 
     def step(self, action):
         assert np.isfinite(action).all()
-        if self.asked("raise"):
+        Faulty.broken = Faulty.broken or self.asked("raise")  # until its process is replaced
+        if Faulty.broken:
             raise ValueError("the simulator broke")
         if self.asked("hang"):
             time.sleep(1000)

@@ -57,7 +57,9 @@ def test_a_raising_environment_is_restarted_with_new_seeds_and_then_given_up(sta
     assert saved_steps() == result["steps"] > 0
 
 
-def test_killed_children_are_restarted(start):
+def test_killed_children_are_restarted_and_their_simulators_end(start):
+    for kind in ("simulator", "detached"):
+        Path(f"{kind}.worker-0.once").touch()
     run = start()
     run.child("main")
     for name in ("worker-0", "test"):
@@ -65,6 +67,7 @@ def test_killed_children_are_restarted(start):
         run.child(name).kill()
         run.said(f"{name} was killed by SIGKILL; restarting")
         run.progress(name)
+    assert "sleep" not in [process.name() for process in run.members()]
     assert run.stop()["restarts"] == 2
 
 

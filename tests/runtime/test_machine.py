@@ -1,11 +1,16 @@
 """Fitting the settings to the machine."""
 
+from pathlib import Path
+from unittest.mock import Mock
+
 import pytest
 import torch
 
 import a3c
+from a3c.runtime import machine
 from a3c.runtime.machine import wants_bfloat16
 from a3c.runtime.optimizers import adam_momentum
+from a3c.runtime.store import Replica
 from tests.support import quick
 
 
@@ -50,3 +55,36 @@ def test_bfloat16_is_chosen_only_where_it_pays(monkeypatch, feature):
     assert wants_bfloat16("auto", 10**6, "cpu") == (feature != "avx2")
     assert not wants_bfloat16("auto", 10**4, "cpu") and not wants_bfloat16("float32", 10**6, "cpu")
     assert wants_bfloat16("bfloat16", 10, "cpu")
+
+
+@pytest.mark.parametrize(
+    ("line", "folder", "limit", "used"),
+    [
+        ("0::/slurm/job/step", "", "memory.max", "anon"),
+        ("4:memory:/slurm/job/step", "memory", "memory.limit_in_bytes", "total_rss"),
+    ],
+)
+def test_the_memory_guard_finds_a_jobs_own_limit(line, folder, limit, used, monkeypatch):
+    Path("own").write_text(f"3:cpu:/\n{line}\n")
+    (job := Path("groups", folder, "slurm/job")).joinpath("step").mkdir(parents=True)
+    (job / "step" / limit).write_text("max\n")
+    (job / limit).write_text("5000\n")
+    (job / "memory.stat").write_text(f"{used} 1000\nfile 3000\n")
+    monkeypatch.setattr(machine, "OWN_CGROUPS", Path("own"))
+    monkeypatch.setattr(machine, "CGROUPS", Path("groups"))
+    assert machine.free_memory() == 4000
+
+
+def test_pooling_the_statistics_costs_each_rollout_the_same_however_many_workers(monkeypatch):
+    rows, real = [], Replica.pull_statistics
+    monkeypatch.setattr(Replica, "pull_statistics", lambda self: rows.append(32) or real(self))
+    monkeypatch.setattr("a3c.runtime.worker.EARLY_ROLLOUTS", 0)
+    result = quick(workers=32, envs_per_worker=1, num_steps=1, total_steps=900, hidden_size=2)
+    assert sum(rows) < 6 * result.updates
+
+
+def test_momentum_follows_the_workers_that_a_resumed_run_has(monkeypatch):
+    quick(workers=1)
+    monkeypatch.setattr("a3c.runtime.update.adam_momentum", asked := Mock(wraps=adam_momentum))
+    quick(None, resume="run", workers=4, total_steps=2000)
+    assert {call.args for call in asked.call_args_list} == {(4,)}

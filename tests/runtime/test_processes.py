@@ -1,6 +1,8 @@
 """Children of the fork server, and scripts that start them."""
 
 import os
+import platform
+import resource
 import subprocess
 import sys
 from contextlib import closing
@@ -33,6 +35,17 @@ def test_a_child_has_todays_variables_and_output_one_thread_and_its_own_random_n
     second = in_child(look)
     assert (first[:2], second[:2]) == ((None, 1), ("yes", 1)) and first[2] != second[2]
     assert capfd.readouterr().out == "hellohello"
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is tuned")
+def test_a_child_keeps_a_large_block_that_it_has_freed():
+    def new_pages():
+        np.ones(2**23)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        np.ones(2**23)
+        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+    assert in_child(new_pages) < 16
 
 
 def test_the_memory_that_a_child_takes_is_measured():

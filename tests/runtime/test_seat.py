@@ -36,6 +36,26 @@ def test_the_target_moves_once_a_period_for_all_workers_even_if_its_moment_is_mi
             assert twin.network.trained.output.bias.tolist() == [bias, bias]
 
 
+def test_a_move_that_another_worker_claims_meanwhile_is_not_made_twice():
+    algorithm = parts("CartPole-v1", algo="nstep-q")[1]
+    store = Store(algorithm.agent(), algorithm.blueprint.settings.optimizer, 2, has_target=True)
+    job = SimpleNamespace(algorithm=algorithm, posts=(0, 1), folder=RunFolder(Path()))
+    board, before = Board(2, {"updates": 10}), store.target.clone()
+    first, second = (WorkerSeat(job, Replica(algorithm.agent(), store), board, r) for r in (0, 1))
+
+    class Overtaken(np.ndarray):
+        def __setitem__(self, *arguments):  # the first has seen a move due, and is about to say so
+            second.move_target(10, 0.5)
+            super().__setitem__(*arguments)
+
+    first._claims = first._claims.view(Overtaken)
+    for seat in (first, second):
+        seat.target(seat.replica.agent)
+    store.weights += 8
+    first.move_target(10, 0.5)
+    torch.testing.assert_close(store.target, before + 4)
+
+
 def test_a_resumed_run_has_its_target_and_replay_and_needs_no_new_warm_up():
     first = quick(algo="dqn", warm_up=1000, total_steps=1500, target_every=10**6)
     target = read_model(Path("run/last.safetensors")).training["target"]
@@ -96,5 +116,5 @@ def test_a_warm_start_takes_the_method_and_its_network_and_a_resume_keeps_them()
     assert same(*learned)
     with pytest.raises(a3c.UsageError, match=r"--prior-scale 1\.0 does not match"):
         quick(None, resume="run", prior_scale=1)
-    with pytest.raises(a3c.UsageError, match="saved eqn model does not match"):
+    with pytest.raises(a3c.UsageError, match="saved model has --algo 'eqn', not 'ppo'"):
         quick(None, load="first", algo="ppo", run_dir="other")

@@ -1,3 +1,4 @@
+import enum
 import json
 
 import numpy as np
@@ -7,15 +8,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from a3c.errors import UsageError
+from a3c.literals import strict_json
 from a3c.spaces import Spaces
 from a3c.spaces.actions import ActionCodec
 from a3c.spaces.observations import ObservationCodec
+
+
+class Side(enum.StrEnum):
+    LEFT = "left"
+
 
 shapes = st.sampled_from([(), (1,), (3,), (2, 2)])
 bounds = st.sampled_from([(-1, 1), (0, 0.4), (-np.inf, np.inf), (2, np.inf), (-np.inf, -3), (5, 5)])
 leaves = st.one_of(
     st.builds(lambda b, shape: s.Box(*b, shape), bounds, shapes),
     st.builds(lambda shape: s.Box(-2, 7, shape, np.int16), shapes),
+    st.builds(
+        lambda kind: s.Box(-np.inf, np.inf, (2,), kind), st.sampled_from([np.int32, np.int64])
+    ),
     st.builds(s.Discrete, st.integers(1, 4), start=st.integers(-2, 2)),
     st.builds(lambda n: s.MultiDiscrete([[n, 3]], start=[[-1, 5]]), st.integers(1, 4)),
     st.builds(s.MultiBinary, st.sampled_from([1, 3, (2, 2)])),
@@ -24,9 +34,11 @@ spaces = st.recursive(
     leaves,
     lambda inner: (
         st.lists(inner, min_size=1, max_size=3).map(s.Tuple)
-        | st.dictionaries(st.sampled_from("zab"), inner, min_size=1).map(
-            lambda items: s.Dict(list(items.items()))
-        )
+        | st.dictionaries(
+            st.sampled_from(["z", "a", 3, (1, "b"), None, np.int64(2), Side.LEFT]),
+            inner,
+            min_size=1,
+        ).map(lambda items: s.Dict(list(items.items())))
     ),
     max_leaves=5,
 )
@@ -34,8 +46,8 @@ spaces = st.recursive(
 
 @given(spaces)
 def test_a_space_survives_json_with_its_order(space):
-    restored = Spaces.from_json(json.loads(json.dumps(Spaces(space, space).to_json())))
-    assert restored.action_space == space and str(restored.action_space) == str(space)
+    restored = Spaces.from_json(json.loads(strict_json(Spaces(space, space).to_json())))
+    assert restored.action_space == space and restored.same_order(Spaces(space, space))
 
 
 @given(spaces, st.sampled_from([0.5, 1e6]))

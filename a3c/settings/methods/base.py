@@ -42,7 +42,11 @@ class Method:
         math.inf, "Treat an ending that pays more than this, such as a finish line, as a time-out."
     )
     reward_scale: Positive = setting(1.0, "Multiply rewards by this, last of all.")
-    normalize_rewards: bool = setting(True, "Divide rewards by the running spread of the return.")
+    normalize_rewards: bool | None = setting(
+        True,
+        "Divide rewards by the running spread of the return. Without a default, they are scaled "
+        "only if returns are tiny or huge.",
+    )
 
     @staticmethod
     def fits(choices: list[int], bounded: list[bool]) -> bool:

@@ -90,8 +90,8 @@ class DQNSettings(ReplaySettings, QSettings):
 
 @dataclass(frozen=True)
 class EnsembleSettings(DQNSettings):
-    # Priors and uncertainties are in the units of the rewards, so those must stay as they are.
-    usual = {**DQNSettings.usual, "normalize_rewards": False}
+    # Priors are in the units of the rewards, which the first small cost should not redefine.
+    usual = {**DQNSettings.usual, "normalize_rewards": None}
 
     members: Few = setting(10, "Networks in the ensemble.")
     prior_scale: NotNegative = setting(3.0, "Weight of each one's fixed random prior; 0 for none.")
@@ -109,7 +109,7 @@ class BootstrappedSettings(EnsembleSettings):
 @dataclass(frozen=True)
 class IQNSettings(DQNSettings):
     preset_tables = ("q", "replay", "iqn")
-    usual = {**DQNSettings.usual, "normalize_rewards": False}
+    usual = {**DQNSettings.usual, "normalize_rewards": None}
 
     quantiles: Few = setting(8, "Quantiles drawn for each prediction and each target.")
     cvar: Share = setting(1.0, "Act on the mean of this worst part of the outcomes; 1 is all.")

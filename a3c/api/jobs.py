@@ -1,0 +1,212 @@
+"""From settings to a job that can run. Everything is checked here, and nothing is created."""
+
+import dataclasses
+import itertools
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from a3c.algorithms import build_algorithm
+from a3c.api.agents import facts_of, load_weights, new_agent, warm_start, with_bases
+from a3c.api.models import open_bases
+from a3c.api.nodes import Member
+from a3c.api.origins import Origin, fresh_origin
+from a3c.api.planning import first_map
+from a3c.blueprint import Blueprint
+from a3c.errors import UsageError
+from a3c.experience.actor import to_tensors
+from a3c.experience.coexistence import interference
+from a3c.experience.task import Factory, Task, open_task
+from a3c.networks.agent import Agent
+from a3c.networks.encoders import check_encoder
+from a3c.networks.perceiver import Perceiver
+from a3c.runs.folder import RunFolder
+from a3c.runs.model_file import SavedModel
+from a3c.runtime import machine
+from a3c.runtime.crew import pickle_job
+from a3c.runtime.job import Job, Node, Stream, derived_seed
+from a3c.settings import Settings
+from a3c.settings.effects import refuse_ineffective
+from a3c.settings.fields import flag, names
+from a3c.settings.groups import CHOOSER_SETTINGS, NetworkSettings
+from a3c.settings.resolve import asked_for, gather
+
+
+def trial_job(options: Mapping[str, Any], factory: Factory | None, at: Path) -> tuple[Job, Agent]:
+    """The job of a new run with these options, for seeing what would be refused."""
+    given = gather(options)
+    origin = fresh_origin(given, factory)
+    return plan_job(origin, given, asked_for(options), factory, RunFolder(at), 0, None)
+
+
+def plan_job(
+    origin: Origin,
+    given: dict[str, Any],
+    asked: Collection[str],
+    factory: Factory | None,
+    folder: RunFolder | None,
+    started_at: float,
+    member: Member | None,
+) -> tuple[Job, Agent]:
+    """The job, and an agent with its first weights. `asked` names the settings picked by hand."""
+    tasks = _open_tasks(origin.settings, factory)
+    settings, note, one_environment = _with_room(origin.settings, given, tasks)
+    settings = machine.with_worker_counts(settings)
+    node = member.node(settings) if member else Node()
+    if not origin.resumed:
+        settings = machine.with_crowding(settings, given, node.other_workers)
+    bases, families = [], origin.model.blueprint.bases if origin.model else ()
+    if given.get("basis") and not origin.resumed:
+        options = given | {"env": factory or settings.task.env}
+        bases = open_bases(settings.choice.basis, tasks[0], options)
+        families = tuple(basis.blueprint for basis in bases)
+    tasks = _fitted(tasks, settings, origin, families)
+    blueprint = Blueprint(settings, tasks[0].spaces, families)
+    posts = machine.assign_posts(settings, tasks)
+    agent = _first_agent(blueprint, tasks[0], origin, bases)
+    _check_network(agent, blueprint, tasks[0], origin, asked)
+
+    job = Job(
+        build_algorithm(blueprint),
+        tasks,
+        posts,
+        folder or RunFolder(Path("runs")),
+        cores=1 if settings.machine.debug else machine.usable_cores(),
+        started_at=started_at,
+        earlier_seconds=origin.model.record["seconds"] if origin.model and origin.resumed else 0.0,
+        node=node,
+        chosen=origin.chosen(given),
+        extended_at=origin.extended_at,
+        one_environment=one_environment,
+        note=note,
+    )
+    machine.check_resources(job, agent)
+    if settings.run.stop_when_solved and job.target is None:
+        changes = ", ".join(settings.task.changes())
+        task = f"{tasks[0].name} with {changes}" if changes else tasks[0].name
+        raise UsageError(f"{task} has no threshold for solved; give --target-return")
+    if not settings.machine.debug:
+        pickle_job(job)
+        for name in itertools.chain(*settings.plugins().values()):
+            if name.startswith("__main__:"):
+                raise UsageError(f"workers cannot import {name}; move it into a module")
+    return job, agent
+
+
+def _open_tasks(settings: Settings, factory: Factory | None) -> list[Task]:
+    tasks = [open_task(settings.task, factory)]
+    if name := settings.choice.env2:
+        tasks.append(open_task(dataclasses.replace(settings.task, env=name, env_kwargs={})))
+    for task in tasks:
+        imitates = settings.choice.choice_mode == "labels" or settings.algo == "imitation"
+        if imitates and not task.labelled:
+            who = "--choice-mode labels" if settings.choice.basis else "--algo imitation"
+            raise UsageError(f'{who} needs an integer info["label"] from {task.name}')
+        if settings.algo == "imitation" and getattr(task.spaces.action_space, "start", False):
+            raise UsageError("--algo imitation needs actions that count from 0, as labels do")
+    return tasks
+
+
+def _with_room(
+    settings: Settings, given: Mapping[str, Any], tasks: list[Task]
+) -> tuple[Settings, str, bool]:
+    """Settings with no more environments than can coexist, why, and whether that is one in all."""
+    if not (found := next(filter(None, map(interference, tasks)), None)):
+        return settings, "", False
+    (cause, anywhere), wanted = found, settings.machine
+    if wanted.envs_per_worker > 1 and "envs_per_worker" in given:
+        raise UsageError(
+            f"a process has room for one environment, as {cause}; leave out --envs-per-worker"
+        )
+    if wanted.debug and (wanted.workers or 1) > 1 and "workers" in given:
+        raise UsageError(f"--debug has room for one environment, as {cause}; leave out --workers")
+    workers = 1 if wanted.debug else wanted.workers or (1 if anywhere else None)
+    note = f"Each process has one environment, as {cause}"
+    alone = workers == 1 and (anywhere or wanted.debug)
+    return settings.replace(envs_per_worker=1, workers=workers), note, alone
+
+
+def _fitted(
+    tasks: list[Task], settings: Settings, origin: Origin, bases: tuple[Blueprint, ...]
+) -> tuple[Task, ...]:
+    """All the tasks as one model sees them: the saved one, a choice's bases, or else a new one."""
+    first = tasks[0]
+    spaces = dataclasses.replace(first.spaces, wide=any(task.spaces.wide for task in tasks))
+    if origin.model:
+        saved = origin.model.blueprint.spaces
+        spaces = saved if origin.resumed else dataclasses.replace(saved, masked=spaces.masked)
+    elif bases:
+        spaces = dataclasses.replace(bases[0].spaces, masked=spaces.masked, wide=spaces.wide)
+    for name, basis in zip(settings.choice.basis, bases, strict=False):
+        if not basis.spaces.same_order(spaces):
+            raise UsageError(f"basis {name} has the keys of a Dict in another order than the rest")
+    fitted = [first.as_seen_by(spaces, f"the saved model does not fit {first.name}")]
+    for task in tasks[1:]:
+        if difference := task.spaces.difference(spaces):
+            raise UsageError(f"--env2 {task.name} does not fit {first.name}: its {difference}")
+        if settings.method.has_target and task.spaces.masked != first.spaces.masked:
+            raise UsageError(f"--algo {settings.algo} needs action masks in both tasks or neither")
+        fitted.append(task.as_seen_by(spaces, ""))
+    return tuple(dataclasses.replace(t, fails_at_once=settings.machine.debug) for t in fitted)
+
+
+def _first_agent(
+    blueprint: Blueprint, task: Task, origin: Origin, bases: list[SavedModel]
+) -> Agent:
+    free, settings = machine.free_memory(), blueprint.settings
+    agent = new_agent(
+        blueprint,
+        derived_seed(settings.run.seed, Stream.WEIGHTS),
+        free // 40,  # a weight has at least ten copies of four bytes
+        lambda count: (
+            f"this network needs at least {40 * count:,} bytes of memory and {free:,} are free; "
+            "lower --hidden-size"
+        ),
+    )
+    first = task.spaces.observations.encode([task.first_observation])
+    agent.measure_from(to_tensors(first, torch.device("cpu")))
+    weights = origin.model.weights if origin.model else agent.state_dict()
+    if not origin.resumed:
+        weights = warm_start(agent, weights)
+    if bases:  # they replace any that a loaded model has
+        own = {name: value for name, value in weights.items() if not name.startswith("bases.")}
+        weights = with_bases(own, bases)
+    try:
+        load_weights(agent, weights, "the saved model does not match these settings")
+    except UsageError as error:
+        raise (
+            origin.model and _mismatch(origin.model.blueprint.settings, settings)
+        ) or error from None
+    return agent
+
+
+def _mismatch(saved: Settings, settings: Settings) -> UsageError | None:
+    """Name the settings that keep saved weights from fitting."""
+    before, after = saved.values(), settings.values()
+    suspects = [*names(NetworkSettings), *saved.method.shaping, *CHOOSER_SETTINGS[1:]]
+    if saved.method.has_target or settings.method.has_target:
+        suspects = ["algo"] if saved.algo != settings.algo else suspects
+    found = [
+        f"{flag(name)} {before[name]!r:.80}, not {after[name]!r:.80}"
+        for name in suspects
+        if name in before.keys() & after.keys() and before[name] != after[name]
+    ]
+    return UsageError(f"the saved model has {'; '.join(found)}") if found else None
+
+
+def _check_network(
+    agent: Agent, blueprint: Blueprint, task: Task, origin: Origin, asked: Collection[str]
+) -> None:
+    settings = blueprint.settings
+    if settings.network.model == "vin":
+        first_map(agent, task)
+    if ":" in settings.network.model:
+        own = next(part for part in agent.modules() if isinstance(part, Perceiver))
+        check_encoder(settings.network.model, own.inputs.shapes)
+    if settings.optimizer.critic_lr and "critic" not in agent.parameter_groups():
+        raise UsageError("this critic is part of the actor; --critic-lr needs --separate-critic")
+    saved = origin.model and origin.model.blueprint.settings.network
+    overruled = bool(saved and saved.initial_std != settings.network.initial_std)
+    refuse_ineffective(settings, asked, facts_of(agent, blueprint, overruled))

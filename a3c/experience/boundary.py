@@ -1,0 +1,111 @@
+"""The one place where an environment is called, and what it gives is checked."""
+
+import contextlib
+import os
+import re
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from a3c.errors import UsageError
+from a3c.spaces.masks import KEY
+
+MASK_NAMES = ("action_masks", KEY)
+RESET = "reset(self, *, seed=None, options=None) should return (observation, info)"
+STEP = "step should return (observation, reward, terminated, truncated, info)"
+PORTING = "; old Gym's form is not supported, so port it or wrap it with shimmy"
+
+type MaskReader = Callable[[gym.Env, Any, Mapping[str, Any]], Any]
+
+
+class Instance:
+    """One environment, with its newest observation and info. Call it under `users_code`."""
+
+    def __init__(self, make: Callable[[], gym.Env]) -> None:
+        # Each begins in the same folder, and keeps the one that it moves to.
+        with contextlib.chdir(home := os.getcwd()):  # noqa: PTH109
+            self.env = make()
+            self._folder = None if os.getcwd() == home else os.getcwd()  # noqa: PTH109
+        self.observation: Any = None
+        self.info: Mapping[str, Any] = {}
+
+    def reset(self, seed: int | None = None) -> None:
+        with self._at_home(), _naming(RESET):
+            result = self.env.reset(seed=seed)
+        if not isinstance(result, tuple | list) or len(result) != 2 or not _is_info(result[1]):
+            raise UsageError(f"{RESET}, not {result!r:.80}{PORTING}")
+        self.observation, self.info = result[0], result[1] or {}
+
+    def step(self, action: Any) -> tuple[float, bool, bool]:
+        """The reward, and whether the episode was terminated or truncated."""
+        try:
+            if self._folder:
+                with self._at_home():
+                    result = self.env.step(action)
+            else:
+                result = self.env.step(action)
+            self.observation, reward, terminated, truncated, info = result
+        except ValueError, TypeError:
+            with _naming(STEP):
+                raise
+        self.info = info or {}
+        try:
+            return float(reward), bool(terminated), bool(truncated)
+        except ValueError, TypeError, RuntimeError:
+            endings = one_number(terminated, "terminated"), one_number(truncated, "truncated")
+            return one_number(reward, "the reward"), bool(endings[0]), bool(endings[1])
+
+    def close(self) -> None:
+        with self._at_home():
+            self.env.close()
+
+    def _at_home(self) -> contextlib.AbstractContextManager:
+        return contextlib.chdir(self._folder) if self._folder else contextlib.nullcontext()
+
+
+def _is_info(value: Any) -> bool:
+    return value is None or isinstance(value, Mapping)
+
+
+def one_number(value: Any, name: str) -> float:
+    try:
+        return float(value.item() if hasattr(value, "item") else np.asarray(value).item())
+    except ValueError, TypeError, RuntimeError:
+        raise UsageError(f"{name} from step should be one number, not {value!r:.80}") from None
+
+
+@contextlib.contextmanager
+def _naming(contract: str) -> Iterator[None]:
+    """Name the contract that was broken if we, or a wrapper of Gymnasium's, trip over a result."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        caller = frame.f_globals.get("__name__", "").startswith(("gymnasium.", "a3c."))
+        if caller and re.search("unpack|argument '(seed|options)'", str(error)):
+            raise UsageError(f"{contract} ({error}){PORTING}") from error
+        raise
+
+
+def mask_reader(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> MaskReader | None:
+    """The way in which this environment gives its legal actions now, if it does."""
+    readers = (_from_info, _from_attribute, from_observation)
+    return next((read for read in readers if read(env, observation, info) is not None), None)
+
+
+def _from_info(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> Any:
+    return info.get(KEY, info.get(MASK_NAMES[0]))
+
+
+def _from_attribute(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> Any:
+    for name in filter(env.has_wrapper_attr, MASK_NAMES):
+        mask = env.get_wrapper_attr(name)
+        return mask() if callable(mask) else mask
+    return None
+
+
+def from_observation(env: Any, observation: Any, info: Any) -> Any:
+    return observation.get(KEY) if isinstance(observation, Mapping) else None

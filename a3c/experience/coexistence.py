@@ -1,0 +1,65 @@
+"""Finding out whether several instances of an environment can live in one process."""
+
+import contextlib
+import random
+import time
+
+import numpy as np
+
+from a3c.errors import one_line
+from a3c.experience.boundary import Instance
+from a3c.experience.task import Task
+from a3c.isolation import isolated, users_code
+
+STEPS, SECONDS = 40, 0.1  # of one try, whichever comes first
+
+
+@isolated(seed=0)
+def interference(task: Task) -> tuple[str, bool] | None:
+    """Why they cannot, and whether that may hold for other processes too. None if they can.
+
+    Some simulators own a port or a licence. Others keep one world for the whole process, which
+    shows as play that repeats alone, and changes when a neighbour plays too.
+    """
+    if task.is_stock:
+        return None
+    with users_code(), contextlib.ExitStack() as stack, contextlib.suppress(Exception):
+        first = stack.enter_context(contextlib.closing(Instance(task.make)))
+        alone = _trace(task, first, None, STEPS, time.monotonic() + SECONDS)
+        repeats = alone == _trace(task, first, None, len(alone) - 1)
+        try:
+            second = stack.enter_context(contextlib.closing(Instance(task.make)))
+            second.reset(seed=1)
+        except Exception as error:
+            return f"a second one fails beside the first ({one_line(error):.200})", True
+        if second.env.unwrapped is first.env.unwrapped:
+            return "its function gives the same one on every call", False
+        disturbed = repeats and alone != _trace(task, first, second, len(alone) - 1)
+        if disturbed and alone == _trace(task, first, None, len(alone) - 1):
+            return "two of them disturb each other", False
+    return None
+
+
+def _trace(
+    task: Task, own: Instance, other: Instance | None, steps: int, deadline: float = np.inf
+) -> list[tuple[object, ...]]:
+    """What `own` shows in its first steps, with `other` moving after each of its moves."""
+    random.seed(0)
+    np.random.seed(0)
+    own.reset(seed=0)
+    ours, theirs = np.random.default_rng(0), np.random.default_rng(1)
+    trace: list[tuple[object, ...]] = []
+    result, over = (0.0, False, False), True
+    while True:
+        if other:
+            with isolated(seed=len(trace)):  # drawing from the global generators does no harm
+                if over:
+                    other.reset(seed=1 + len(trace))
+                over = any(other.step(task.random_action(other, theirs))[1:])
+        arrays = task.spaces.observations.encode([own.observation]).values()
+        trace.append((repr(result), *(values.tobytes() for values in arrays)))
+        if len(trace) > steps or (time.monotonic() > deadline and trace[1:]):
+            return trace
+        if any(result[1:]):
+            own.reset(seed=len(trace))
+        result = own.step(task.random_action(own, ours))

@@ -1,0 +1,149 @@
+"""What makes a task the one that it is: for presets, thresholds, EnvPool, resuming and plots."""
+
+import dis
+import functools
+import hashlib
+import itertools
+import os
+import re
+import runpy
+import types
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import wrappers
+from gymnasium.envs.registration import EnvSpec
+
+DEPTH = 6  # to which the values that a function refers to are followed
+MUTATORS = ("append", "add", "extend", "pop")
+# The `step` methods that leave rewards and endings as they are.
+NEUTRAL_STEPS = {
+    kind.step
+    for kind in (
+        *(gym.Wrapper, gym.ObservationWrapper, gym.ActionWrapper, wrappers.TimeLimit),
+        *(wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordEpisodeStatistics),
+        wrappers.FrameStackObservation,
+    )
+}
+
+
+@functools.cache
+def gymnasiums_specs() -> dict[str, EnvSpec]:
+    """The ids as Gymnasium itself registers them, whatever has been registered over them since."""
+    current = dict(gym.registry)
+    gym.registry.clear()
+    try:
+        runpy.run_path(gym.envs.__file__)
+        return dict(gym.registry)
+    finally:
+        gym.registry.clear()
+        gym.registry.update(current)
+
+
+def is_redefined(spec: EnvSpec) -> bool:
+    """Whether a user has registered one of Gymnasium's ids again, as something else."""
+    return gymnasiums_specs().get(spec.id, spec) != spec
+
+
+def layers(env: gym.Env) -> Iterator[gym.Env]:
+    """Each wrapper from the outside in, and then the environment itself."""
+    yield env
+    if isinstance(env, gym.Wrapper):
+        yield from layers(env.env)
+
+
+def time_limit(env: gym.Env) -> int | None:
+    limits = (each for each in layers(env) if isinstance(each, wrappers.TimeLimit))
+    return min((each._max_episode_steps for each in limits), default=None)
+
+
+def threshold(env: gym.Env, registered: EnvSpec | None) -> float | None:
+    """The id's threshold for solved, unless the environment's returns may be another task's."""
+    made = env.unwrapped.spec
+    if made is None or (spec := registered or gym.registry.get(made.id)) is None:
+        return None
+    arguments = [repr(sorted((each.kwargs | {"render_mode": 0}).items())) for each in (made, spec)]
+    own = {each.name for each in spec.additional_wrappers}
+    *outer, _ = layers(env)
+    neutral = all(type(each).step in NEUTRAL_STEPS or each.class_name() in own for each in outer)  # type: ignore[attr-defined]
+    same = arguments[0] == arguments[1] and time_limit(env) == spec.max_episode_steps
+    return spec.reward_threshold if same and neutral else None
+
+
+def function_name(factory: Callable[..., Any]) -> str:
+    """What stands in for an id when the environment comes from a class or a function.
+
+    A function's name has a digest of its constants and of the values that it refers to, since
+    many tasks are called `lambda` or `make`.
+    """
+    name = getattr(factory, "__name__", type(factory).__name__).strip("<>")
+    if isinstance(factory, type):
+        return f"<{name}>"
+    digest = hashlib.sha256()
+    for word in _words(factory, getattr(factory, "__module__", None), DEPTH, set()):
+        digest.update(word if isinstance(word, bytes) else ascii(word).encode())
+    return f"<{name} {digest.hexdigest()[:8]}>"
+
+
+def same_task(saved: str, given: str) -> bool:
+    """Whether two values of `env` name one task, though only one has its module or digest.
+
+    Files of format 1 have no digest.
+    """
+    bare = given.rpartition(":")[2], re.sub(r" \w{8}>$", ">", given)
+    return saved in (given, *bare) or saved.rpartition(":")[2] == given
+
+
+def _words(value: Any, module: str | None, depth: int, seen: set[int]) -> Iterator[Any]:
+    """A description that is the same in every process. Other modules' code goes by its name."""
+    if value is None or isinstance(value, int | float | str | bytes | np.generic | os.PathLike):
+        yield value
+        return
+    yield getattr(value, "__name__", None) if callable(value) else type(value).__name__
+    if not depth or id(value) in seen or isinstance(value, type | types.ModuleType | gym.Env):
+        return
+    if hasattr(value, "__array__"):
+        array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+        yield str(array) if array.dtype.hasobject else array.tobytes()
+        return
+    parts: Any
+    match value:
+        case types.FunctionType() if depth < DEPTH - 1 and value.__module__ != module:
+            parts = ()
+        case types.FunctionType():
+            cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+            empty = types.CellType()
+            known = value.__globals__ | {k: c.cell_contents for k, c in cells if c != empty}
+            parts = [value.__defaults__, value.__kwdefaults__, *_reads(value.__code__, known)]
+        case functools.partial():
+            parts = [value.func, value.args, sorted(value.keywords.items())]
+        case types.MethodType():
+            parts = [value.__func__, value.__self__]
+        case Mapping():
+            parts = itertools.chain.from_iterable(value.items())
+        case set() | frozenset():
+            parts = sorted(value, key=str)
+        case list() | tuple():
+            parts = value
+        case _:
+            parts = [v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")]
+    for part in parts:
+        yield from _words(part, module, depth - 1, seen | {id(value)})
+
+
+def _reads(code: types.CodeType, known: Mapping[str, Any]) -> Iterator[Any]:
+    """The constants, names and outer values that code reads, less those that it changes itself."""
+    steps = list(dis.get_instructions(code))
+    changed = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    for step, following in itertools.pairwise(steps):
+        if isinstance(step.argval, types.CodeType):
+            yield from _reads(step.argval, known)
+        elif step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+            if step.argval not in changed and following.argval not in MUTATORS:
+                yield known.get(step.argval, step.argval)
+        elif step.opname.startswith(("LOAD_CONST", "LOAD_COMMON", "LOAD_SMALL", "LOAD_ATTR")):
+            yield step.argval
+        elif step.opname == "BINARY_OP":
+            yield step.argrepr

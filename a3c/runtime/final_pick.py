@@ -1,0 +1,132 @@
+"""A run's last word: the final weights against the best so far, on episodes that neither has seen.
+
+The best so far won on a few fixed episodes, and may owe that to luck. All of it fits into the time
+that the supervisor allows, by playing fewer episodes or, at worst, capping them.
+"""
+
+import dataclasses
+import time
+from functools import partial
+
+from a3c.errors import RunFailed
+from a3c.experience.episodes import ENDLESS, Scores, wave_size
+from a3c.runtime.board import PEERS, Count
+from a3c.runtime.job import Stream, derived_seed
+from a3c.runtime.scoring import (
+    LEAST_COMPARED,
+    Scorer,
+    Snapshot,
+    clearly_better,
+    rank,
+    record_of,
+)
+
+MOST_EPISODES = 100  # for each, unless --eval-episodes is more
+CONTEST_SHARE = 0.7  # of the time allowed
+# Episodes beyond --eval-episodes may take this part of the run's time, or else these seconds.
+SPARE_SHARE, SPARE_SECONDS = 0.1, 1.5
+
+
+def _past(moment: float) -> bool:
+    return time.monotonic() >= moment
+
+
+class FinalPick:
+    def __init__(self, scorer: Scorer, episode_seconds: float | None) -> None:
+        """`episode_seconds` is what an episode took in the last evaluation, if there was one."""
+        self.scorer, self.job, self.run = scorer, scorer.job, scorer.job.settings.run
+        self._deadline = scorer.board.finish_by
+        self._out_of_time = partial(_past, self._deadline)
+        self._episode_seconds = episode_seconds or self._guess_episode_seconds()
+        key = scorer.board.total(Count.STEPS), scorer.board.total(Count.RESTARTS)
+        self._seed = derived_seed(self.run.seed, Stream.FINAL, *key)
+        self._cap: int | None = None  # the steps that there was time for, if not for whole episodes
+
+    def make(self) -> None:
+        scorer, seed = self.scorer, self._seed
+        entrants = [dataclasses.replace(scorer.newest(), stochastic="stochastic" in scorer.best)]
+        if scorer.best and scorer.best["steps"] != entrants[0].steps:
+            entrants.append(scorer.saved_best())
+        scores = self._contest(entrants)
+        records = [record_of(*each, seed) for each in zip(entrants, scores, strict=True)]
+        first = records.index(max(records, key=rank))  # a tie goes to the final weights
+        winner, own = self._better_way(entrants[first], scores[first])
+        record = records[first] = record_of(winner, own, seed)
+        scorer.keep(winner, record)
+        second_task = scorer.second_task(entrants[0], own.episodes, seed, self._out_of_time)
+        scorer.tell("test", records[0] | second_task | {"best": first == 0})
+        for rival in records[1:]:
+            scorer.tell("rival", rival | {"best": first == 1})
+        target = self.job.target
+        if target is None or self._cap or own.mean_return + 2 * own.standard_error < target:
+            return
+        if unseen := scorer.confirm(winner, self._out_of_time, None):
+            scorer.keep(winner, record | {"confirmed_return": unseen.mean_return})
+
+    def _contest(self, entrants: list[Snapshot]) -> list[Scores]:
+        """Each one's scores on the same episodes, played in rounds for as long as time allows."""
+        began, least = time.monotonic(), self.run.eval_episodes
+        deadline = began + CONTEST_SHARE * (self._deadline - began)
+        spare = max(SPARE_SECONDS, SPARE_SHARE * (began - self.job.started_at))
+        most = max(least, MOST_EPISODES) if self.scorer.best else least
+        totals, played, cost = [Scores()] * len(entrants), 0, self._episode_seconds * len(entrants)
+        while not self._cap:
+            now, scored = time.monotonic(), all(total.episodes for total in totals)
+            fitting, optional = int((deadline - now) / cost), int((began + spare - now) / cost)
+            count = min(max(optional, least - played), fitting, most - played)
+            count = min(max(count, not scored), wave_size(self.job.settings))
+            alike = len({each for total in totals for each in total.returns}) == 1
+            if scored and (count < 1 or (played >= least and alike)):
+                break
+            if not scored and played >= max(least, LEAST_COMPARED):
+                failure = next(text for total in totals for text in total.failures)
+                raise RunFailed(f"every test episode raised {failure}")
+            found = self._round(entrants, count, self._seed + played, deadline, not scored)
+            if self._cap and scored:  # whole episodes are the better measure
+                self._cap = None
+                break
+            totals, played = list(map(Scores.__add__, totals, found, strict=True)), played + count
+            cost = (time.monotonic() - began) / played
+            if played >= least and played % wave_size(self.job.settings):
+                most = played  # so that `eval` would play the same waves
+        return totals
+
+    def _round(
+        self, entrants: list[Snapshot], episodes: int, seed: int, deadline: float, needed: bool
+    ) -> list[Scores]:
+        """If one runs out of its share of the time, the others get as many steps as it had."""
+        found = []
+        for left, entrant in zip(range(len(entrants), 0, -1), entrants, strict=True):
+            now = time.monotonic()
+            stop = partial(_past, now + (deadline - now) / (left if needed else 1))
+            found.append(scores := self.scorer.play(entrant, episodes, seed, stop, self._cap))
+            if scores.capped_episodes and stop():
+                self._cap = max(scores.lengths)
+        return found
+
+    def _better_way(self, snapshot: Snapshot, scores: Scores) -> tuple[Snapshot, Scores]:
+        """Sampling its actions if that is clearly better, and else taking the most likely."""
+        target = self.job.target
+        solved = target is not None and scores.mean_return >= target and not snapshot.stochastic
+        telling = scores.episodes >= LEAST_COMPARED or scores.capped_episodes
+        if not self.scorer.can_sample or solved or not telling:
+            return snapshot, scores
+        other = dataclasses.replace(snapshot, stochastic=not snapshot.stochastic)
+        # Sampling is tried only on as many steps: an episode that it ends sooner is what counts.
+        cap = self._cap or (max(scores.lengths) if scores.capped_episodes else None)
+        episodes = min(scores.episodes, 2 * wave_size(self.job.settings) + LEAST_COMPARED * 2)
+        episodes -= episodes % wave_size(self.job.settings) * (episodes < scores.episodes)
+        theirs = self.scorer.play(other, episodes, self._seed, self._out_of_time, cap)
+        if self._out_of_time() or not theirs.episodes:
+            return snapshot, scores
+        greedy, sampling = sorted(
+            [(snapshot, scores), (other, theirs)], key=lambda x: x[0].stochastic
+        )
+        return sampling if clearly_better(sampling[1], greedy[1]) else greedy
+
+    def _guess_episode_seconds(self) -> float:
+        """On the safe side, from what the workers have seen."""
+        own = self.scorer.board.rows[:PEERS].sum(0)
+        steps, episodes = max(int(own[Count.STEPS]), 1), int(own[Count.EPISODES])
+        length = self.job.tasks[0].time_limit or (steps / episodes if episodes else ENDLESS)
+        return length * max(int(own[Count.SIMULATOR_MICROSECONDS]) / steps, 1) / 1e6

@@ -1,0 +1,173 @@
+"""How the test process plays snapshots, compares their scores and keeps the best."""
+
+import copy
+import dataclasses
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from a3c.experience.episodes import Scores, play, wave_size
+from a3c.networks.agent import Tensors, for_playing
+from a3c.paths import exists
+from a3c.runs.logs import Row, append_line, format_row
+from a3c.runs.model_file import SavedModel, read_model, write_model
+from a3c.runtime.board import TESTER, Board, Count
+from a3c.runtime.job import Job, Send, Stream, derived_seed
+from a3c.runtime.store import Replica, Store
+
+CONFIRMATION_WAVES = (10, 10, 20, 20, 20, 20)  # a poor snapshot should fail cheaply
+LEAST_COMPARED = 5  # episodes, for a spread to be worth anything
+
+type Stop = Callable[[], bool]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A policy: its weights, when they were taken, and the way that it plays."""
+
+    weights: Tensors
+    steps: int
+    seconds: float
+    stochastic: bool = False
+
+
+def is_sound(scores: Scores) -> bool:
+    """Whether it has no NaN in it, and lost no more than a few episodes to exceptions."""
+    return not scores.faulty_steps and 10 * len(scores.failures) < scores.episodes
+
+
+def convincing(scores: Scores, target: float, margin: float) -> bool:
+    """Whether another set of episodes can be expected to reach the target too."""
+    return (
+        is_sound(scores) and scores.mean_return - max(2 * scores.standard_error, margin) >= target
+    )
+
+
+def clearly_better(first: Scores, second: Scores) -> bool:
+    """By three standard errors, on the episodes that both have played from one seed."""
+    count = min(first.episodes, second.episodes)
+    if count < LEAST_COMPARED and not (count and first.capped_episodes < second.capped_episodes):
+        return False
+    gains = Scores(tuple(np.subtract(first.returns[:count], second.returns[:count])))
+    return gains.mean_return > 3 * gains.standard_error and not first.faulty_steps
+
+
+def figures(scores: Scores) -> Row:
+    troubles = {
+        "faulty_steps": scores.faulty_steps,
+        "capped_episodes": scores.capped_episodes,
+        "failed_episodes": len(scores.failures),
+    }
+    return {
+        "episodes": scores.episodes + len(scores.failures),
+        "mean_return": scores.mean_return,
+        "std_return": scores.std_return,
+        "mean_length": float(np.mean(scores.lengths)),
+    } | {name: count for name, count in troubles.items() if count}
+
+
+def record_of(snapshot: Snapshot, scores: Scores, seed: int) -> Row:
+    record = {"seconds": snapshot.seconds, "steps": snapshot.steps, "seed": seed} | figures(scores)
+    return record | ({"stochastic": True} if snapshot.stochastic else {})
+
+
+class Scorer:
+    def __init__(self, job: Job, store: Store, board: Board, send: Send) -> None:
+        self.job, self.board, self.send = job, board, send
+        self.replica = Replica(job.algorithm.agent(), store)
+        self.best: Row = read_model(job.folder.best).record if exists(job.folder.best) else {}
+        # A value method's exploring is no policy that it has learned.
+        self.can_sample = not job.settings.method.has_target
+        self._warned = False
+
+    def newest(self) -> Snapshot:
+        steps = self.board.total(Count.STEPS)
+        weights = copy.deepcopy(self.replica.snapshot(averaged=True))
+        return Snapshot(weights, steps, self.job.seconds())
+
+    def saved_best(self) -> Snapshot:
+        saved = read_model(self.job.folder.best)
+        when = saved.record["steps"], saved.record["seconds"]
+        return Snapshot(saved.weights, *when, saved.blueprint.stochastic)
+
+    def play(
+        self,
+        snapshot: Snapshot,
+        episodes: int,
+        seed: int,
+        stop: Stop,
+        cap: int | None = None,
+        task: int = 0,
+    ) -> Scores:
+        began, agent = time.process_time(), self.replica.agent
+        agent.load_state_dict(snapshot.weights, strict=False)
+        scores = play(
+            agent,
+            self.job.tasks[task],
+            episodes,
+            seed,
+            explore=snapshot.stochastic,
+            pulse=self.board.pulse(TESTER),
+            wave=wave_size(self.job.settings),
+            cap=cap,
+            stop=stop,
+        )
+        self.board.rows[TESTER, Count.BUSY_MICROSECONDS] += int((time.process_time() - began) * 1e6)
+        if scores.failures and not self._warned:
+            self._warned = True
+            text = f"a test episode is left out of its score, as it raised {scores.failures[0]}"
+            self.send("warning", {"text": text})
+        return scores
+
+    def second_task(self, snapshot: Snapshot, episodes: int, seed: int, stop: Stop) -> Row:
+        """The figures of `--env2`, if there is one."""
+        if len(self.job.tasks) == 1:
+            return {}
+        scores = self.play(snapshot, episodes, seed, stop, task=1)
+        return {f"env2_{k}": v for k, v in figures(scores).items()} if scores.episodes else {}
+
+    def confirm(self, snapshot: Snapshot, stop: Stop, margin: float | None) -> Scores | None:
+        """Its scores on 100 unseen episodes, or None if they were not played to the end.
+
+        With a `margin`, this gives up once even good luck would not clear the target by that much.
+        """
+        job, target, scores = self.job, self.job.target, Scores()
+        assert target is not None
+        key = snapshot.steps, margin is None
+        seed, played = derived_seed(job.settings.run.seed, Stream.CONFIRMATION, *key), 0
+        self.board.rows[TESTER, Count.CONFIRMING] = 1
+        for wave in CONFIRMATION_WAVES:
+            if scores.episodes and margin is not None:
+                left = sum(CONFIRMATION_WAVES) - played
+                lucky = Scores((float(np.quantile(scores.returns, 0.6)),) * left)
+                if not any(convincing(each, target, margin) for each in (scores + lucky, scores)):
+                    break
+            more = self.play(snapshot, wave, seed + played, stop)
+            if stop():
+                break
+            scores, played = scores + more, played + wave
+        self.board.rows[TESTER, Count.CONFIRMING] = 0
+        if scores.episodes:
+            now = dataclasses.replace(snapshot, seconds=job.seconds())
+            self.tell("confirmation", record_of(now, scores, seed))
+        return scores if played == sum(CONFIRMATION_WAVES) and is_sound(scores) else None
+
+    def keep(self, snapshot: Snapshot, record: Row) -> None:
+        blueprint = dataclasses.replace(
+            self.job.algorithm.blueprint, stochastic=snapshot.stochastic
+        )
+        model = SavedModel(blueprint, for_playing(snapshot.weights), record)
+        write_model(self.job.folder.best, model)
+        self.best = record
+        self.send("best", record)
+
+    def tell(self, kind: str, row: Row) -> None:
+        append_line(self.job.folder.log("test"), f"{kind}  {format_row(row)}")
+        self.send(kind, row)
+
+
+def rank(record: Row) -> tuple[bool, float]:
+    """A score with NaN rewards left out of it is kept only for want of any other."""
+    return "faulty_steps" not in record, record["mean_return"]
