@@ -98,6 +98,13 @@ def parts(env, **values):
     return task, build_algorithm(Blueprint(settings, task.spaces))
 
 
+def seasoned(agent):
+    """With statistics of unit spread. A new agent takes every input for a constant."""
+    if normalizer := agent.normalizer:
+        normalizer.adopt(np.array([[1.0], [0], [1]]).repeat(len(normalizer.mean), 1))
+    return agent
+
+
 def new_actor(task, agent, size=4, backend="gymnasium", explore=True):
     with torch.inference_mode():
         return Actor(BACKENDS[backend](task, size, 1, lambda: None), task.spaces, agent, explore)

@@ -142,6 +142,13 @@ def _fitted(
     for name, basis in zip(settings.choice.basis, bases, strict=False):
         if not basis.spaces.same_order(spaces):
             raise UsageError(f"basis {name} has the keys of a Dict in another order than the rest")
+    if origin.resumed and not spaces.masked:  # it goes on as it began, whatever is obeyed today
+        first = dataclasses.replace(first, read_mask=None)
+    for task in (task for task in tasks if task.hides_mask and not origin.resumed):
+        raise UsageError(
+            f"a wrapper hides the action mask in {task.name}'s observation, so illegal actions "
+            "would be played; leave it out, as Dict observations need none"
+        )
     fitted = [first.as_seen_by(spaces, f"the saved model does not fit {first.name}")]
     for task in tasks[1:]:
         if difference := task.spaces.difference(spaces):

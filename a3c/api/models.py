@@ -1,5 +1,6 @@
 """From a model's name to its contents and its task."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,12 @@ def task_for(blueprint: Blueprint, given: Mapping[str, Any]) -> Task:
     if same_task(values["env"], split_env(given.get("env"))[0] or values["env"]):
         given |= merged_arguments(values, given | {"env": values["env"]})
     else:  # one task's arguments mean nothing to another
+        own = [name for name in ("env_kwargs", "max_episode_length") if values[name]]
+        namesake = function_name(given["env"]).split()[0] if callable(given["env"]) else None
+        if namesake == values["env"].split()[0] and (dropped := {*own} - given.keys()):
+            left_out = " and ".join(sorted(dropped))
+            text = f"env is not the function that was trained on, so it lacks the run's {left_out}"
+            warnings.warn(text, stacklevel=2)
         values |= {"env_kwargs": {}, "max_episode_length": None}
     task = named_task(values | given)
     return task.as_seen_by(blueprint.spaces, f"the model cannot play {task.name}")

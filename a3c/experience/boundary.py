@@ -1,10 +1,13 @@
 """The one place where an environment is called, and what it gives is checked."""
 
 import contextlib
+import inspect
 import os
 import re
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -92,19 +95,37 @@ def _naming(contract: str) -> Iterator[None]:
 
 def mask_reader(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> MaskReader | None:
     """The way in which this environment gives its legal actions now, if it does."""
-    readers = (_from_info, _from_attribute, from_observation)
+    names = [name for name in MASK_NAMES if _is_mask_attribute(env, name)]
+    readers: list[MaskReader] = [_from_info, *(partial(_from_attribute, name) for name in names)]
+    readers.append(from_observation)
     return next((read for read in readers if read(env, observation, info) is not None), None)
 
 
 def _from_info(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> Any:
+    return in_info(info)
+
+
+def in_info(info: Mapping[str, Any]) -> Any:
     return info.get(KEY, info.get(MASK_NAMES[0]))
 
 
-def _from_attribute(env: gym.Env, observation: Any, info: Mapping[str, Any]) -> Any:
-    for name in filter(env.has_wrapper_attr, MASK_NAMES):
-        mask = env.get_wrapper_attr(name)
-        return mask() if callable(mask) else mask
-    return None
+def _is_mask_attribute(env: gym.Env, name: str) -> bool:
+    """A method that needs arguments is only a helper of the environment's own."""
+    if not env.has_wrapper_attr(name):
+        return False
+    try:
+        if callable(found := env.get_wrapper_attr(name)):
+            inspect.signature(found, annotation_format=Format.STRING).bind()
+    except TypeError:
+        return False
+    except ValueError:  # native code has no signature
+        pass
+    return True
+
+
+def _from_attribute(name: str, env: gym.Env, observation: Any, info: Mapping[str, Any]) -> Any:
+    mask = env.get_wrapper_attr(name)
+    return mask() if callable(mask) else mask
 
 
 def from_observation(env: Any, observation: Any, info: Any) -> Any:

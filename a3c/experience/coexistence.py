@@ -5,6 +5,7 @@ import random
 import time
 
 import numpy as np
+import torch
 
 from a3c.errors import one_line
 from a3c.experience.boundary import Instance
@@ -26,7 +27,13 @@ def interference(task: Task) -> tuple[str, bool] | None:
     with users_code(), contextlib.ExitStack() as stack, contextlib.suppress(Exception):
         first = stack.enter_context(contextlib.closing(Instance(task.make)))
         alone = _trace(task, first, None, STEPS, time.monotonic() + SECONDS)
-        repeats = alone == _trace(task, first, None, len(alone) - 1)
+
+        def repeated(other: Instance | None) -> np.ndarray:  # [values] bool
+            return (alone == _trace(task, first, other, len(alone) - 1)).all(0)
+
+        # If it ignores its seed, such things as a clock may still repeat, and not by chance.
+        steady = repeated(None)
+        steady &= steady.all() | (np.count_nonzero(np.diff(alone, axis=0), axis=0) > 3)
         try:
             second = stack.enter_context(contextlib.closing(Instance(task.make)))
             second.reset(seed=1)
@@ -34,21 +41,21 @@ def interference(task: Task) -> tuple[str, bool] | None:
             return f"a second one fails beside the first ({one_line(error):.200})", True
         if second.env.unwrapped is first.env.unwrapped:
             return "its function gives the same one on every call", False
-        disturbed = repeats and alone != _trace(task, first, second, len(alone) - 1)
-        if disturbed and alone == _trace(task, first, None, len(alone) - 1):
+        if (disturbed := steady & ~repeated(second)).any() and repeated(None)[disturbed].all():
             return "two of them disturb each other", False
     return None
 
 
 def _trace(
     task: Task, own: Instance, other: Instance | None, steps: int, deadline: float = np.inf
-) -> list[tuple[object, ...]]:
+) -> np.ndarray:  # [steps + 1, values]
     """What `own` shows in its first steps, with `other` moving after each of its moves."""
     random.seed(0)
     np.random.seed(0)
+    torch.default_generator.manual_seed(0)
     own.reset(seed=0)
     ours, theirs = np.random.default_rng(0), np.random.default_rng(1)
-    trace: list[tuple[object, ...]] = []
+    trace: list[np.ndarray] = []
     result, over = (0.0, False, False), True
     while True:
         if other:
@@ -57,9 +64,9 @@ def _trace(
                     other.reset(seed=1 + len(trace))
                 over = any(other.step(task.random_action(other, theirs))[1:])
         arrays = task.spaces.observations.encode([own.observation]).values()
-        trace.append((repr(result), *(values.tobytes() for values in arrays)))
+        trace.append(np.concatenate([result, *(x.ravel() for x in arrays)], dtype=float))
         if len(trace) > steps or (time.monotonic() > deadline and trace[1:]):
-            return trace
+            return np.nan_to_num(trace)
         if any(result[1:]):
             own.reset(seed=len(trace))
         result = own.step(task.random_action(own, ours))

@@ -13,10 +13,9 @@ import numpy as np
 
 from a3c.errors import RunFailed, UsageError, one_line
 from a3c.experience.batch import Outcome, Pulse
-from a3c.experience.boundary import Instance
+from a3c.experience.boundary import Instance, in_info
 from a3c.experience.task import Task
 from a3c.isolation import users_code
-from a3c.spaces.masks import KEY
 
 STEADY_FAILURES = 20  # in a row, beyond one for each environment
 RARE_STEPS = 1000  # failures this far apart are not steady, even if no episode ends between them
@@ -28,6 +27,7 @@ class GymnasiumBatch:
     def __init__(self, task: Task, size: int, seed: int, pulse: Pulse) -> None:
         self._task, self._seed, self._pulse = task, seed, pulse
         self._scope = contextlib.nullcontext if task.is_stock else users_code
+        self._spare_seeds = np.random.default_rng(seed)
         self._instances: list[Instance] = []
         self._masks: list[Any] = [None] * size
         self._ended = [False] * size
@@ -92,8 +92,7 @@ class GymnasiumBatch:
                 with contextlib.suppress(Exception):
                     self._instances[i].close()
             self._instances[i] = Instance(self._task.make)
-            self._seed += 10**6 + 3
-            seed = self._seed + i
+            seed = int(self._spare_seeds.integers(2**31))
             self._pulse()
 
     def _fail(self, error: Exception) -> None:
@@ -120,7 +119,9 @@ class GymnasiumBatch:
                     self._masks[i] = mask
                 elif not self._ended[i]:
                     raise UsageError(f"{task.name} gave an action mask on some steps only")
-        elif self._has_choices and [1 for each in instances if each.info.get(KEY) is not None]:
+        elif self._has_choices and any(
+            each.info and in_info(each.info) is not None for each in instances
+        ):
             raise UsageError(f"{task.name} gave an action mask from step, but not from reset")
         if task.labelled:
             given = [each.info.get("label") for each in instances]

@@ -18,15 +18,12 @@ from gymnasium.envs.registration import EnvSpec
 
 DEPTH = 6  # to which the values that a function refers to are followed
 MUTATORS = ("append", "add", "extend", "pop")
-# The `step` methods that leave rewards and endings as they are.
-NEUTRAL_STEPS = {
-    kind.step
-    for kind in (
-        *(gym.Wrapper, gym.ObservationWrapper, gym.ActionWrapper, wrappers.TimeLimit),
-        *(wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordEpisodeStatistics),
-        wrappers.FrameStackObservation,
-    )
-}
+# Wrappers whose `step` and `reset` leave the starts, rewards and endings as they are.
+NEUTRAL = (
+    *(gym.Wrapper, gym.ObservationWrapper, gym.ActionWrapper, wrappers.TimeLimit),
+    *(wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordEpisodeStatistics),
+    wrappers.FrameStackObservation,
+)
 
 
 @functools.cache
@@ -66,8 +63,9 @@ def threshold(env: gym.Env, registered: EnvSpec | None) -> float | None:
         return None
     arguments = [repr(sorted((each.kwargs | {"render_mode": 0}).items())) for each in (made, spec)]
     own = {each.name for each in spec.additional_wrappers}
-    *outer, _ = layers(env)
-    neutral = all(type(each).step in NEUTRAL_STEPS or each.class_name() in own for each in outer)  # type: ignore[attr-defined]
+    methods = {method for kind in NEUTRAL for method in (kind.step, kind.reset)}
+    kinds = [type(each) for each in layers(env) if isinstance(each, gym.Wrapper)]
+    neutral = all({kind.step, kind.reset} <= methods or kind.__name__ in own for kind in kinds)
     same = arguments[0] == arguments[1] and time_limit(env) == spec.max_episode_steps
     return spec.reward_threshold if same and neutral else None
 
@@ -127,8 +125,10 @@ def _words(value: Any, module: str | None, depth: int, seen: set[int]) -> Iterat
             parts = sorted(value, key=str)
         case list() | tuple():
             parts = value
+        case _ if hasattr(value, "__dict__"):
+            parts = [each for name, each in vars(value).items() if not name.startswith("_")]
         case _:
-            parts = [v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")]
+            parts = [re.sub(r"0x\w+", "", repr(value))]
     for part in parts:
         yield from _words(part, module, depth - 1, seen | {id(value)})
 
@@ -137,13 +137,34 @@ def _reads(code: types.CodeType, known: Mapping[str, Any]) -> Iterator[Any]:
     """The constants, names and outer values that code reads, less those that it changes itself."""
     steps = list(dis.get_instructions(code))
     changed = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-    for step, following in itertools.pairwise(steps):
+    for place, step in enumerate(steps):
         if isinstance(step.argval, types.CodeType):
             yield from _reads(step.argval, known)
         elif step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
-            if step.argval not in changed and following.argval not in MUTATORS:
-                yield known.get(step.argval, step.argval)
-        elif step.opname.startswith(("LOAD_CONST", "LOAD_COMMON", "LOAD_SMALL", "LOAD_ATTR")):
+            if step.argval not in changed and steps[place + 1].argval not in MUTATORS:
+                yield _part_used(known.get(step.argval, step.argval), steps[place + 1 : place + 9])
+        elif _is_constant(step) or step.opname == "LOAD_ATTR":
             yield step.argval
         elif step.opname == "BINARY_OP":
             yield step.argrepr
+
+
+def _part_used(value: Any, steps: list[dis.Instruction]) -> Any:
+    """What the next steps pick out of `value`, so that `args.size` ignores `args.seed`."""
+    for step, following in itertools.pairwise(steps):
+        try:
+            if step.opname == "LOAD_ATTR" and step.argval == "get" and _is_constant(following):
+                return value.get(following.argval)
+            if _is_constant(step) and following.argrepr == "[]":
+                value = value[step.argval]
+            elif step.opname == "LOAD_ATTR" and not callable(part := getattr(value, step.argval)):
+                value = part
+            elif step.argrepr != "[]":
+                break
+        except Exception:
+            break
+    return value
+
+
+def _is_constant(step: dis.Instruction) -> bool:
+    return step.opname.startswith(("LOAD_CONST", "LOAD_COMMON", "LOAD_SMALL"))

@@ -23,6 +23,7 @@ from a3c.isolation import isolated, users_code
 from a3c.plugins import import_object, install_command
 from a3c.settings.groups import TaskSettings
 from a3c.spaces import Spaces
+from a3c.spaces.masks import KEY
 from a3c.spaces.structure import plain_copy
 
 type Factory = Callable[[], gym.Env]
@@ -42,6 +43,7 @@ class Task:
     labelled: bool  # whether `info` has an integer "label"
     read_mask: MaskReader | None
     first_observation: Any = dataclasses.field(compare=False)
+    hides_mask: bool = False  # whether a wrapper has taken one out of the observation
     fails_at_once: bool = False  # whether any exception of the environment's is passed on
 
     @property
@@ -134,13 +136,17 @@ def _probed(
     except Exception:
         pass  # training outlasts a rare failure, and reports a steady one
     codec.encode([probe.observation])
+    if choices and not read_mask and mask_reader(env, probe.observation, probe.info):
+        raise UsageError(f"{settings.env} gave an action mask from step, but not from reset")
+    inner = (getattr(each.observation_space, "spaces", ()) for each in identity.layers(env))
+    hides = bool(choices) and not read_mask and any(isinstance(x, dict) and KEY in x for x in inner)
     spaces = dataclasses.replace(
         spaces,
         masked=bool(read_mask),
         stacked=stacked if type(stacked) is int else 1,
         wide=wide or codec.needs_float64(probe.observation),
     )
-    return dataclasses.replace(task, spaces=spaces)
+    return dataclasses.replace(task, spaces=spaces, hides_mask=hides)
 
 
 @compiler_silenced()

@@ -132,8 +132,11 @@ class Spread(Statistics):
     """The number that rewards are divided by, from samples of their discounted sum.
 
     That is their standard deviation, or a part of their mean where they hardly vary. With `band`
-    it is 1 while the largest samples' size lies in that range, and otherwise brings them into it.
+    it is 1 while the larger samples' size lies in that range, and otherwise brings them into it.
+    Small costs are left small, unless they are tiny: they are what a search for a reward pays.
     """
+
+    LEAST_COST = 1e-4
 
     def __init__(self, band: tuple[float, float] | None = None) -> None:
         super().__init__(1)
@@ -141,7 +144,7 @@ class Spread(Statistics):
 
     def including(self, samples: np.ndarray) -> float:  # [N]
         """Add samples and give the new divisor at once: a sparse task's first reward sets it."""
-        self.observe(samples[:, None] ** 2 if self.band else samples[:, None])
+        self.observe((samples * np.abs(samples) if self.band else samples)[:, None])
         return self._divisor(pooled(np.array([self.moments.cpu().numpy(), self.pending])))
 
     def mapping(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -149,8 +152,10 @@ class Spread(Statistics):
 
     def _divisor(self, moments: np.ndarray) -> float:
         _, mean, variance = moments[:, 0].tolist()
-        if self.band and mean > 0:
-            size = (mean + variance / mean) ** 0.5  # E x^4 / E x^2, which the largest decide
-            return max(size / min(max(size, self.band[0]), self.band[1]), TINY)
+        if self.band:
+            size = (variance + mean**2) ** 0.25  # the fourth root of E x^4
+            costs = mean < -0.3 * size**2 and size > self.LEAST_COST
+            wanted = min(size if costs else max(size, self.band[0]), self.band[1])
+            return size / wanted if size > TINY else 1.0
         spread = max(variance**0.5, abs(mean) / 4)
         return spread if spread > TINY else 1.0

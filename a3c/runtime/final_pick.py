@@ -9,8 +9,8 @@ import time
 from functools import partial
 
 from a3c.errors import RunFailed
-from a3c.experience.episodes import ENDLESS, Scores, wave_size
-from a3c.runtime.board import PEERS, Count
+from a3c.experience.episodes import Scores, wave_size
+from a3c.runtime.board import Count
 from a3c.runtime.job import Stream, derived_seed
 from a3c.runtime.scoring import (
     LEAST_COMPARED,
@@ -37,7 +37,9 @@ class FinalPick:
         self.scorer, self.job, self.run = scorer, scorer.job, scorer.job.settings.run
         self._deadline = scorer.board.finish_by
         self._out_of_time = partial(_past, self._deadline)
-        self._episode_seconds = episode_seconds or self._guess_episode_seconds()
+        self._episode_seconds = episode_seconds or scorer.episode_seconds(
+            self.job.tasks[0].time_limit
+        )
         key = scorer.board.total(Count.STEPS), scorer.board.total(Count.RESTARTS)
         self._seed = derived_seed(self.run.seed, Stream.FINAL, *key)
         self._cap: int | None = None  # the steps that there was time for, if not for whole episodes
@@ -48,6 +50,10 @@ class FinalPick:
         if scorer.best and scorer.best["steps"] != entrants[0].steps:
             entrants.append(scorer.saved_best())
         scores = self._contest(entrants)
+        if self._cap and scorer.best and "capped_episodes" not in scorer.best:
+            text = "there was no time for a whole episode, so the best model so far stays"
+            scorer.send("warning", {"text": text})
+            return
         records = [record_of(*each, seed) for each in zip(entrants, scores, strict=True)]
         first = records.index(max(records, key=rank))  # a tie goes to the final weights
         winner, own = self._better_way(entrants[first], scores[first])
@@ -123,10 +129,3 @@ class FinalPick:
             [(snapshot, scores), (other, theirs)], key=lambda x: x[0].stochastic
         )
         return sampling if clearly_better(sampling[1], greedy[1]) else greedy
-
-    def _guess_episode_seconds(self) -> float:
-        """On the safe side, from what the workers have seen."""
-        own = self.scorer.board.rows[:PEERS].sum(0)
-        steps, episodes = max(int(own[Count.STEPS]), 1), int(own[Count.EPISODES])
-        length = self.job.tasks[0].time_limit or (steps / episodes if episodes else ENDLESS)
-        return length * max(int(own[Count.SIMULATOR_MICROSECONDS]) / steps, 1) / 1e6

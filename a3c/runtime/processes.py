@@ -16,6 +16,7 @@ import types
 from collections.abc import Callable, Iterator
 from multiprocessing import forkserver, resource_tracker
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 import psutil
@@ -28,13 +29,19 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 _living: set[ChildProcess] = set()
 
 
-def start_server() -> None:
-    """Start the fork server unless it is running. This returns while it is still importing."""
+def start_server() -> Any:
+    """Start the fork server unless it is running, and give the context for starting children.
+
+    This returns while the server is still importing.
+    """
     CONTEXT.set_forkserver_preload(["a3c.api.preload"])
     resource_tracker.ensure_running()  # starting it would unblock the signal
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         forkserver.ensure_running()
+        return CONTEXT
+    except ChildProcessError:  # this is a fork of the process that has the server
+        return multiprocessing.get_context("spawn")
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
@@ -43,7 +50,7 @@ class ChildProcess:
     """Runs `target(pipe, *arguments)`, where `pipe` is the writing end of this object's."""
 
     def __init__(self, target: Callable[..., None], *arguments: Any) -> None:
-        start_server()
+        context = start_server()
         self.pipe, theirs = CONTEXT.Pipe(duplex=False)
         lifeline, self._lifeline = CONTEXT.Pipe(duplex=False)
         out, errors = (Connection(os.dup(descriptor)) for descriptor in (1, 2))
@@ -51,7 +58,7 @@ class ChildProcess:
         method = multiprocessing.get_start_method(allow_none=True)
         state = dict(os.environ), (out, errors), cores, method
         # Not a daemon, because those may not have children and simulators sometimes do.
-        self.process = CONTEXT.Process(
+        self.process: BaseProcess = context.Process(
             target=_begin, args=(lifeline, state, target, theirs, *arguments)
         )
         self._descendants: set[psutil.Process] = set()

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from a3c.experience.episodes import Scores, play, wave_size
+from a3c.experience.episodes import ENDLESS, Scores, play, wave_size
 from a3c.networks.agent import Tensors, for_playing
 from a3c.paths import exists
 from a3c.runs.logs import Row, append_line, format_row
 from a3c.runs.model_file import SavedModel, read_model, write_model
-from a3c.runtime.board import TESTER, Board, Count
+from a3c.runtime.board import PEERS, TESTER, Board, Count
 from a3c.runtime.job import Job, Send, Stream, derived_seed
 from a3c.runtime.store import Replica, Store
 
@@ -121,6 +121,13 @@ class Scorer:
             self.send("warning", {"text": text})
         return scores
 
+    def episode_seconds(self, length: int | None = None) -> float:
+        """A guess at what playing one takes, from the workers' speed and their episodes' length."""
+        own = self.board.rows[:PEERS].sum(0)
+        steps, episodes = max(int(own[Count.STEPS]), 1), int(own[Count.EPISODES])
+        step_seconds = max(int(own[Count.SIMULATOR_MICROSECONDS]) / steps, 1) / 1e6
+        return step_seconds * (length or (steps / episodes if episodes else ENDLESS))
+
     def second_task(self, snapshot: Snapshot, episodes: int, seed: int, stop: Stop) -> Row:
         """The figures of `--env2`, if there is one."""
         if len(self.job.tasks) == 1:
@@ -169,5 +176,6 @@ class Scorer:
 
 
 def rank(record: Row) -> tuple[bool, float]:
-    """A score with NaN rewards left out of it is kept only for want of any other."""
-    return "faulty_steps" not in record, record["mean_return"]
+    """A score that leaves out NaN rewards or many episodes is kept only for want of any other."""
+    whole = 2 * record.get("failed_episodes", 0) < record["episodes"]
+    return whole and "faulty_steps" not in record, record["mean_return"]

@@ -47,6 +47,10 @@ class Tester:
         due = (
             time.monotonic() >= self._due_at and self.board.total(Count.STEPS) > self._scored_steps
         )
+        if due and self.job.one_environment and not self.counts[Count.WANTS_ENVIRONMENT]:
+            # Training stands still meanwhile, so it must first have earned the time.
+            cost = self.scorer.episode_seconds() * self.run.eval_episodes
+            due = cost <= TOTAL_SHARE * (time.monotonic() - self.job.started_at)
         if due and not self._over():
             self.counts[Count.WANTS_ENVIRONMENT] = self.job.one_environment
             if not (self.job.one_environment and self.board.total(Count.HOLDS_ENVIRONMENT)):

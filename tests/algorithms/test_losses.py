@@ -13,14 +13,14 @@ from a3c.experience.rollout import collect
 from a3c.networks.normalizer import Spread
 from a3c.settings import Settings
 from tests.api.test_spaces import IMAGE, Strict
-from tests.support import Clock, new_actor, parts
+from tests.support import Clock, new_actor, parts, seasoned
 
 Seen = namedtuple("Seen", "values")
 
 
 def learning(env, steps=8, size=4, **values):
     task, algorithm = parts(env, **values)
-    agent = algorithm.agent()
+    agent = seasoned(algorithm.agent())
     return algorithm, agent, collect(new_actor(task, agent, size), steps)
 
 

@@ -9,7 +9,7 @@ import torch
 
 from a3c.algorithms.replaying import Transitions
 from a3c.experience.rollout import collect
-from tests.support import Clock, new_actor, parts
+from tests.support import Clock, new_actor, parts, seasoned
 
 
 def learner_for(env, rank=0, workers=1, steps=0, **values):
@@ -24,7 +24,7 @@ def learner_for(env, rank=0, workers=1, steps=0, **values):
         target=lambda agent: copy.deepcopy(agent).requires_grad_(False),
         move_target=lambda every, rate: None,
     )
-    agent = algorithm.agent()
+    agent = seasoned(algorithm.agent())
     actor = new_actor(task, agent, algorithm.blueprint.settings.machine.envs_per_worker)
     return algorithm.learner(agent, seat), actor
 

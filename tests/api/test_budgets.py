@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import a3c
+from a3c.experience.episodes import play
 from a3c.runs.model_file import read_model
 from a3c.runtime import job, supervisor
 from tests.commands import command
-from tests.support import Clock, Cue, metrics, quick, same, summary, weights
+from tests.support import Clock, Cue, metrics, parts, quick, same, summary, weights
 
 
 def waiting(length):
@@ -102,6 +103,17 @@ def test_a_rare_exception_costs_its_episode_and_is_counted(capsys):
     assert Path("run/logs/worker-0.log").read_text().count("Traceback") == 5
     scores = a3c.evaluate("run", 200, env=Flaky)
     assert {*scores.returns} == {4} and 0 < len(scores.failures) == 200 - scores.episodes
+
+
+def test_a_reset_that_raises_is_tried_on_a_new_environment_and_moves_no_other_seed():
+    class Moody(Clock):
+        def reset(self, *, seed=None, options=None):
+            self.length = min(1 / (seed != 2) * seed, 9)
+            return super().reset(seed=seed)
+
+    task, algorithm = parts(Moody)
+    with pytest.warns(UserWarning, match="reset raised ZeroDivisionError"):
+        assert play(algorithm.agent(), task, 4, seed=1).lengths == (1, 9, 3, 4)
 
 
 def test_a_steady_exception_ends_the_run_with_no_restarts_and_reaches_a_debugger():

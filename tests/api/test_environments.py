@@ -7,6 +7,7 @@ import shutil
 import socket
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -148,6 +149,7 @@ class Meddling(Cue):
     "env",
     [
         Fitting,
+        variant(action_mask=lambda self, player: [0, 1]),
         stepping(lambda seen, reward, *rest: (seen, np.array([reward]), *rest)),
         stepping(
             lambda seen, reward, over, *_: (
@@ -237,6 +239,8 @@ class Colour(enum.Enum):
         (stepping(lambda seen, _, *rest: (seen, [1, 2], *rest)), "reward .* one number"),
         (stepping(lambda seen, _, *rest: (seen, None, *rest)), "reward .* one number"),
         (stepping(lambda *r: (*r[:4], {"action_mask": [1, 0]})), "mask from step, but not"),
+        (variant(action_mask=property(lambda s: [1, 0] if s.time else None)), "but not from reset"),
+        (lambda: gym.wrappers.FlattenObservation(InObservation()), "wrapper hides the action mask"),
         (variant(action_masks=[0, -np.inf]), "1 where legal"),
         (variant(show=lambda self: np.array([1j])), "real numbers"),
         (variant(observation_space=s.Discrete(2), show=lambda self: 0.5), "value 0.5, which"),

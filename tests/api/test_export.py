@@ -81,6 +81,8 @@ def trained(env, run="run", **options):
     for name, tensor in model.weights.items():
         if name.endswith(("head.linear.weight", "output.weight")) and "bases" not in name:
             tensor.copy_(torch.randn_like(tensor) / 4)
+        if name.endswith("vector.bias") and "network" in name:
+            tensor.zero_()
     write_model(path, model)
     return run
 

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 import a3c
 from a3c.api.checking import check
 from a3c.experience import episodes
+from a3c.experience.coexistence import interference
 from a3c.runs.model_file import read_model
+from a3c.runtime.scoring import rank
 from tests.commands import command
 from tests.support import Clock, Cue, by_hand, learned, metrics, parts, quick
 
@@ -81,6 +83,18 @@ def test_a_simulator_with_one_world_in_a_process_gets_one_environment_there(opti
         quick(OneWorld, envs_per_worker=2, run_dir="two")
 
 
+def test_one_world_is_noticed_by_its_clock_even_if_it_ignores_its_seed():
+    class Unseeded(Cue):
+        def show(self):
+            return np.random.default_rng().random(1, np.float32)
+
+    class OneClock(Unseeded):
+        time = property(lambda _: OneClock.now, lambda _, now: setattr(OneClock, "now", now))
+
+    found = [interference(parts(env)[0]) for env in (Unseeded, OneClock)]
+    assert found == [None, ("two of them disturb each other", False)]
+
+
 class Lottery(Cue):
     """Luck adds far more to a return than skill can."""
 
@@ -117,6 +131,22 @@ def test_the_final_pick_and_its_score_come_from_fresh_episodes():
     assert again.mean_return == result.best_mean_return
 
 
+def test_a_part_of_an_episode_does_not_replace_a_best_model_that_played_whole_ones(monkeypatch):
+    monkeypatch.setattr("a3c.runtime.job.Job.final_seconds", lambda _: 0)
+    result = quick(lambda: Clock(9), eval_every=1e-6, total_steps=1000)
+    assert (result.best_mean_return, result.capped_episodes) == (9, 0)
+
+
+def test_a_score_that_lost_most_of_its_episodes_ranks_last():
+    whole = {"episodes": 10, "mean_return": 1, "failed_episodes": 1}
+    assert rank(whole) > rank(whole | {"mean_return": 9, "failed_episodes": 9})
+
+
+class HeadStart(gym.Wrapper):
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed, options={"low": 0.5, "high": 0.6})
+
+
 @pytest.mark.parametrize(
     ("env", "options", "threshold"),
     [
@@ -129,6 +159,7 @@ def test_the_final_pick_and_its_score_come_from_fresh_episodes():
         ("MountainCar-v0", {"env_kwargs": "goal_velocity=1"}, None),
         (lambda: gym.make("MountainCar-v0", max_episode_steps=100), {}, None),
         (lambda: gym.wrappers.ClipReward(gym.make("MountainCar-v0"), 0, 1), {}, None),
+        (lambda: HeadStart(gym.make("MountainCar-v0")), {}, None),
     ],
 )
 def test_an_ids_threshold_holds_for_the_ids_task_only(env, options, threshold):

@@ -2,7 +2,9 @@
 
 import functools
 import json
+from datetime import date
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -104,6 +106,10 @@ def test_functions_are_told_apart_by_what_they_build_from():
     def closing_over(value):
         return lambda: Clock(value)
 
+    def reading(args):
+        more = vars(args)
+        return lambda: Clock(args.size, more["size"] + more.get("size"))
+
     def counting():
         calls.append(1)
         return Clock()
@@ -116,10 +122,13 @@ def test_functions_are_told_apart_by_what_they_build_from():
             lambda: Keeper(3),
             *map(closing_over, (5, 6, {"a": 1}, {"a": 2}, np.zeros(9999), np.ones(9999))),
             *(functools.partial(Clock, length=n) for n in (1, 2)),
+            *map(closing_over, (range(3), range(9), date(2020, 1, 1), date(2024, 1, 1))),
+            *(reading(SimpleNamespace(size=n, seed=len(calls))) for n in (1, 2)),
             counting,
         ]
 
-    calls, first = [], list(map(function_name, makers()))
+    calls = []
+    first = list(map(function_name, makers()))
     counting()
     assert list(map(function_name, makers())) == first and len(set(first)) == len(first)
     code = "from tests.support import Clock\nfrom a3c.experience.identity import function_name\n"
@@ -129,7 +138,8 @@ def test_functions_are_told_apart_by_what_they_build_from():
 def test_another_lambda_is_another_task_in_evaluate_resume_and_plot():
     quick(lambda: Clock(9), max_episode_length=2)
     assert a3c.evaluate("run", 1, env=lambda: Clock(9)).mean_return == 2
-    assert a3c.evaluate("run", 1, env=lambda: Clock(8)).mean_return == 8
+    with pytest.warns(UserWarning, match="lacks the run's max_episode_length"):
+        assert a3c.evaluate("run", 1, env=lambda: Clock(8)).mean_return == 8
     with pytest.raises(a3c.UsageError, match=r"--env .* does not match"):
         a3c.train(lambda: Clock(8), resume="run", total_steps=900)
     assert a3c.train(lambda: Clock(9), resume="run", total_steps=900, debug=True).steps >= 900

@@ -121,7 +121,7 @@ def test_resuming_restores_everything(shared):
     second = a3c.train(resume="run", quiet=True, debug=True, workers=2)
     after = read_model(Path("run/last.safetensors"))
     assert same(before.weights, after.weights) and same(before.training, after.training)
-    assert after.training["moments"].any() and after.blueprint == before.blueprint
+    assert after.training["moments"].any() and after.blueprint.settings == before.blueprint.settings
     for name in ("steps", "updates", "episodes"):
         assert getattr(second, name) == getattr(first, name)
 

@@ -101,14 +101,16 @@ def test_dqn_learns_from_an_observation_that_never_changes():
     assert a3c.load("run/last.safetensors").act([1]) == 0
 
 
-@pytest.mark.parametrize("unit", [1e-6, 1e6])
+@pytest.mark.parametrize("unit", [1e-6, -1e-6, 1e6])
 @pytest.mark.parametrize("algo", ["iqn", "bootstrapped-dqn"])
 def test_ensembles_and_quantiles_learn_from_rewards_of_any_size(algo, unit):
     class Paying(Cue):
         def pay(self, action):
-            return unit * super().pay(action)
+            return abs(unit) * (super().pay(action) - (unit < 0))
 
-    assert learned(Paying, algo=algo, warm_up=200, target_every=10) == pytest.approx(4 * unit)
+    assert learned(Paying, algo=algo, warm_up=200, target_every=10) == pytest.approx(
+        max(4 * unit, 0)
+    )
 
 
 def test_a_reward_that_hardly_varies_is_still_learned_from():

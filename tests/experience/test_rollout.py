@@ -6,7 +6,7 @@ import torch
 from a3c.errors import RunFailed
 from a3c.experience.episodes import play
 from a3c.experience.rollout import collect
-from tests.support import Clock, new_actor, parts
+from tests.support import Clock, new_actor, parts, seasoned
 
 
 def test_rows_line_up_across_an_ending_and_across_rollouts():
@@ -26,7 +26,7 @@ def test_rows_line_up_across_an_ending_and_across_rollouts():
 @pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
 def test_unrolling_a_rollout_gives_the_policy_that_acted(env, values):
     task, algorithm = parts(env, max_episode_length=5, **values)
-    agent = algorithm.agent()
+    agent = seasoned(algorithm.agent())
     torch.nn.init.normal_(agent.head.linear.weight)
     seen = []
     agent.head.register_forward_hook(lambda _, inputs, outputs: seen.append(outputs))
@@ -64,7 +64,7 @@ def test_an_unusable_number_drops_only_the_steps_that_touch_it(where, dropped, p
 
 def test_a_nan_action_never_reaches_the_environment():
     task, algorithm = parts("Pendulum-v1")
-    agent = algorithm.agent()
+    agent = seasoned(algorithm.agent())
     torch.nn.init.constant_(agent.head.linear.bias, np.nan)
     with pytest.raises(RunFailed, match="not finite"):
         collect(new_actor(task, agent), 1)

@@ -5,7 +5,7 @@ import torch
 
 from a3c.networks.members import Members
 from a3c.networks.memory import Memory
-from tests.support import parts
+from tests.support import parts, seasoned
 
 
 def test_members_are_separate_linear_layers():
@@ -27,7 +27,7 @@ def test_a_noisy_layers_variance_follows_the_formula():
 
 
 def agent_and_percept(rows, env="Acrobot-v1", **values):
-    agent = parts(env, **values)[1].agent().requires_grad_(False)
+    agent = seasoned(parts(env, **values)[1].agent()).requires_grad_(False)
     return agent, {"vector": torch.randn(1, agent.inputs.size).expand(rows, -1)}
 
 

@@ -1,5 +1,6 @@
 """Children of the fork server, and scripts that start them."""
 
+import multiprocessing
 import os
 import platform
 import resource
@@ -69,6 +70,15 @@ def test_a_warning_on_every_step_does_not_fill_the_log():
 
     quick(Nagging, debug=False, workers=1)
     assert Path("run/logs/worker-0.log").read_text().count("warning: old") == 5
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_of_a_process_that_has_the_server_starts_children_too():
+    in_child(int)
+    fork = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(in_child(lambda: 7)))
+    fork.start()
+    fork.join(100)
+    assert fork.exitcode == 7
 
 
 SCRIPT = """

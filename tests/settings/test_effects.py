@@ -28,7 +28,7 @@ STARTS = [
     {"env": "a3c/Catch-v0", "aux": "unreal"},
     {"env": "a3c/Mirror-v0", "algo": "imitation"},
     {"env": "a3c/Mirror-v0", "choice_mode": "labels", "basis": ["basis", "basis"]},
-    POLE | {"algo": "nstep-q", "target_every": 2},
+    POLE | {"algo": "nstep-q", "target_every": 5, "lr": 0.05},
     POLE | REPLAY | {"algo": "dqn", "prioritized": True},
     POLE | REPLAY | {"algo": "eqn"},
     POLE | REPLAY | {"algo": "hdqn", "bonus": 0.1},
