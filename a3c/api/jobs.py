@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +95,7 @@ def plan_job(
     return job, agent
 
 
-def _open_tasks(settings: Settings, factory: Factory | None) -> list[Task]:
+def _open_tasks(settings: Settings, factory: Factory | None) -> tuple[Task, ...]:
     tasks = [open_task(settings.task, factory)]
     if name := settings.choice.env2:
         tasks.append(open_task(dataclasses.replace(settings.task, env=name, env_kwargs={})))
@@ -106,11 +106,11 @@ def _open_tasks(settings: Settings, factory: Factory | None) -> list[Task]:
             raise UsageError(f'{who} needs an integer info["label"] from {task.name}')
         if settings.algo == "imitation" and getattr(task.spaces.action_space, "start", False):
             raise UsageError("--algo imitation needs actions that count from 0, as labels do")
-    return tasks
+    return tuple(tasks)
 
 
 def _with_room(
-    settings: Settings, given: Mapping[str, Any], tasks: list[Task]
+    settings: Settings, given: Mapping[str, Any], tasks: Sequence[Task]
 ) -> tuple[Settings, str, bool]:
     """Settings with no more environments than can coexist, why, and whether that is one in all."""
     if not (found := next(filter(None, map(interference, tasks)), None)):
@@ -129,7 +129,7 @@ def _with_room(
 
 
 def _fitted(
-    tasks: list[Task], settings: Settings, origin: Origin, bases: tuple[Blueprint, ...]
+    tasks: Sequence[Task], settings: Settings, origin: Origin, bases: tuple[Blueprint, ...]
 ) -> tuple[Task, ...]:
     """All the tasks as one model sees them: the saved one, a choice's bases, or else a new one."""
     first = tasks[0]

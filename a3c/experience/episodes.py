@@ -126,6 +126,6 @@ class _Tally:
             self.playing = self.playing & ~step.ended
 
     def scores(self) -> Scores:
-        returns, lengths = (tuple(x[self.kept].tolist()) for x in (self.returns, self.lengths))
+        returns, lengths = self.returns[self.kept].tolist(), self.lengths[self.kept].tolist()
         counts = self.faulty, self.truncated, int(self.playing.sum())
-        return Scores(returns, lengths, *counts, tuple(self.failures))
+        return Scores(tuple(returns), tuple(lengths), *counts, tuple(self.failures))

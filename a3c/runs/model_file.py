@@ -101,7 +101,8 @@ def read_model(path: Path) -> SavedModel:
 def _check_format(path: Path, metadata: dict[str, str]) -> None:
     if metadata.get("format") != MARK:
         raise UsageError(f"{path} is not a {MARK} model")
-    if (version := metadata.get("format_version")) not in map(str, range(1, FORMAT_VERSION + 1)):
+    version = metadata.get("format_version", "")
+    if version not in map(str, range(1, FORMAT_VERSION + 1)):
         raise UsageError(
             f"{path} has format version {version!r:.20}, and this {MARK} reads up to "
             f"{FORMAT_VERSION}; upgrade it"

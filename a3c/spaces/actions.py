@@ -9,7 +9,7 @@ from gymnasium import Space
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 from a3c.errors import UsageError
-from a3c.spaces.masks import flat_mask
+from a3c.spaces.masks import flat_masks
 from a3c.spaces.observations import Arrays
 from a3c.spaces.structure import assemble, categories, leaves, pick
 
@@ -71,7 +71,7 @@ class ActionCodec:
 
     def encode_masks(self, masks: Sequence[Any]) -> np.ndarray:  # [B, sum(sizes)] bool
         """Which values of each discrete choice are legal, from one mask for each environment."""
-        legal = np.array([flat_mask(mask, self._space, self._offsets[-1]) for mask in masks])
+        legal = flat_masks(masks, self._space, self._offsets[-1])
         # Final observations often allow nothing, and no action is played on them.
         stuck = ~np.logical_or.reduceat(legal, self._offsets[:-1], axis=1)
         return legal | stuck.repeat(self.sizes, axis=1)
@@ -82,7 +82,7 @@ def box_scaling(box: Box) -> tuple[np.ndarray, ...]:
     low, high = box.low.ravel().astype(np.float64), box.high.ravel().astype(np.float64)
     bounded = (low > -UNBOUNDED) & (high < UNBOUNDED)
     if box.dtype.kind in "iu" and box.dtype.itemsize > 2:  # whose extremes stand for infinity
-        extremes = np.iinfo(box.dtype)
+        extremes = np.iinfo(box.dtype.name)
         bounded &= (high < extremes.max) & ((low > extremes.min) | (low == 0))
         low, high = low.clip(min=-(2**53)), high.clip(max=2**53)  # a float holds these exactly
     centre, reach = np.clip(0, low + 1, np.maximum(high - 1, low)), np.ones_like(low)

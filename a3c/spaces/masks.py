@@ -1,6 +1,6 @@
 """Action masks, from each of the forms that tasks give them in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,18 @@ from a3c.spaces.structure import categories, leaves
 KEY = "action_mask"  # in `info`, or in a Dict observation
 
 
-def flat_mask(mask: Any, space: Space, size: int) -> np.ndarray:  # [size] bool
-    """Which values of each discrete choice are legal, from a flat or a nested mask."""
-    if type(mask) is np.ndarray and mask.shape == (size,) and mask.dtype == bool:
+def flat_masks(masks: Sequence[Any], space: Space, size: int) -> np.ndarray:  # [B, size] bool
+    """Which values of each discrete choice are legal, from flat or nested masks."""
+    values = np.array([_sized(mask, space, size) for mask in masks])
+    legal = values.astype(bool)
+    if (strange := legal != values).any():
+        shown = values[strange.any(1)][0]
+        raise UsageError(f"the action mask should be 1 where legal and else 0, not {shown!s:.80}")
+    return legal
+
+
+def _sized(mask: Any, space: Space, size: int) -> np.ndarray:
+    if type(mask) is np.ndarray and mask.shape == (size,):
         return mask
     try:
         values = _flat(mask, space)
@@ -26,9 +35,7 @@ def flat_mask(mask: Any, space: Space, size: int) -> np.ndarray:  # [size] bool
             f"the action mask has {len(values)} entries, but {space} needs {size}: one for each "
             "value of each discrete choice"
         )
-    if ((values != 0) & (values != 1)).any():
-        raise UsageError(f"the action mask should be 1 where legal and else 0, not {values!s:.80}")
-    return values != 0
+    return values
 
 
 def _flat(mask: Any, space: Space) -> np.ndarray:
