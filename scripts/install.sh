@@ -49,9 +49,10 @@ if [ ! -e "$venv/bin/pip" ]; then
 fi
 # uv is several times faster than pip, and can give Box2D's build the swig that it needs.
 "$venv/bin/python" -m pip install --quiet uv
+export UV_COMPILE_BYTECODE="${UV_COMPILE_BYTECODE:-1}"
 install() {
     project=".[$1]" && shift
-    "$venv/bin/uv" pip install --python "$venv/bin/python" --compile-bytecode -e "$project" "$@"
+    "$venv/bin/uv" pip install --python "$venv/bin/python" -e "$project" "$@"
 }
 # Training needs no EnvPool, which lacks builds for some systems. The tests do need it.
 rest=$(echo ",$extras," | sed 's/,envpool,/,/; s/^,//; s/,$//')

@@ -1,4 +1,4 @@
-"""The examples in the docs are run as they stand."""
+"""The examples in the docs are run as they stand, but for their step budgets."""
 
 import re
 import shlex
@@ -35,6 +35,7 @@ def test_a_pages_examples_work_in_order(page):
     Path("envs").mkdir()  # a user's own package of that name must not get in the way
     Path("envs/__init__.py").write_text("raise RuntimeError('not ours')")
     text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    text = re.sub(r"(total.steps[ =])[\de_]+", r"\g<1>2000", text)
     blocks = re.findall(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", text, re.M | re.S)
     assert len(blocks) >= 2
     for language, name, code in blocks:

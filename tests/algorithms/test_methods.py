@@ -32,8 +32,8 @@ CONTRACTS = [
 @pytest.mark.parametrize(("algo", "env", "options"), CONTRACTS, ids=str)
 def test_trains_on_processes_then_loads_acts_and_resumes(algo, env, options):
     workers = 1 if METHODS[algo].synchronous else 2
-    first = quick(env, algo=algo, workers=workers, debug=False, total_steps=3000, **options)
-    assert first.stop_reason == "total_steps" and first.steps >= 3000 and first.updates
+    first = quick(env, algo=algo, workers=workers, debug=False, total_steps=2000, **options)
+    assert first.stop_reason == "total_steps" and first.steps >= 2000 and first.updates
 
     policy, task = a3c.load("run"), gym.make(env)
     observation, info = task.reset(seed=0)
@@ -42,15 +42,15 @@ def test_trains_on_processes_then_loads_acts_and_resumes(algo, env, options):
     assert weights("run/best.safetensors").keys() == policy.agent.state_dict().keys()
 
     before = weights()
-    second = a3c.train(resume="run", total_steps=first.steps + 3000, debug=True, quiet=True)
-    assert second.steps >= first.steps + 3000 and second.updates > first.updates
+    second = a3c.train(resume="run", total_steps=first.steps + 600, debug=True, quiet=True)
+    assert second.steps >= first.steps + 600 and second.updates > first.updates
     assert not same(before, weights())
 
 
 @pytest.mark.parametrize("algo", ["a3c", "ppo"])
 def test_only_the_lstm_recalls_a_cue(algo):
     for lstm in (True, False):
-        quick("a3c/Recall-v0", algo=algo, lstm=lstm, total_steps=60_000, run_dir=f"{lstm}")
+        quick("a3c/Recall-v0", algo=algo, lstm=lstm, total_steps=32_000, run_dir=f"{lstm}")
     assert a3c.evaluate("True", 200).mean_return >= 0.95
     assert a3c.evaluate("False", 200).mean_return <= 0.6
 

@@ -81,8 +81,6 @@ def trained(env, run="run", **options):
     for name, tensor in model.weights.items():
         if name.endswith(("head.linear.weight", "output.weight")) and "bases" not in name:
             tensor.copy_(torch.randn_like(tensor) / 4)
-        if name.endswith("vector.bias") and "network" in name:
-            tensor.zero_()
     write_model(path, model)
     return run
 
@@ -95,7 +93,7 @@ def trained(env, run="run", **options):
         ("a3c/Catch-v0", {"aux": ["unreal", "rnd"], "stack_frames": 2}, True),
         ("Taxi-v4", {"algo": "dqn", "dueling": True, "noisy": True}, False),
         ("CartPole-v1", {"algo": "eqn"}, False),
-        ("CartPole-v1", {"algo": "hdqn"}, True),
+        ("a3c/Doors-v0", {"algo": "hdqn"}, True),
         ("Pendulum-v1", {"algo": "ddpg"}, False),
     ],
     ids=str,

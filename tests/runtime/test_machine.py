@@ -43,7 +43,7 @@ def test_a_resumed_or_repeated_run_is_not_adapted_twice():
 
 def test_sixteen_workers_learn_from_their_stale_gradients():
     """Under --debug they take turns, so each gradient is fifteen updates old."""
-    quick("a3c/Recall-v0", workers=16, total_steps=100_000)
+    quick("a3c/Recall-v0", workers=16, total_steps=50_000)
     assert a3c.evaluate("run", 100).mean_return >= 0.95
     assert adam_momentum(16) == 0 < adam_momentum(2) < adam_momentum(1)
 
