@@ -93,7 +93,7 @@ def trained(env, run="run", **options):
         ("a3c/Catch-v0", {"aux": ["unreal", "rnd"], "stack_frames": 2}, True),
         ("Taxi-v4", {"algo": "dqn", "dueling": True, "noisy": True}, False),
         ("CartPole-v1", {"algo": "eqn"}, False),
-        ("a3c/Doors-v0", {"algo": "hdqn"}, True),
+        ("Taxi-v4", {"algo": "hdqn", "hold": 3, "max_episode_length": 40}, True),
         ("Pendulum-v1", {"algo": "ddpg"}, False),
     ],
     ids=str,
