@@ -114,7 +114,12 @@ class Run:
                 self.process = Forked(cli.main, line[1:], self.output, self.output)
             else:
                 self.process = subprocess.Popen(
-                    [*prefix, *line], stdout=output, stderr=output, start_new_session=True
+                    [*prefix, *line],
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                    # A shell's background job ignores it, and so would the run.
+                    preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
                 )
 
     def members(self):
