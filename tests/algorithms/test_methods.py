@@ -83,8 +83,9 @@ def test_a_continuous_action_is_credited_with_a_later_reward(algo):
 
 
 # The slowest probes must pass here on fewer steps than the benchmark gives them.
-STEPS = {"ddpg": 7000, "bootstrapped": 25_000, "vin-imitation": 35_000}
-STEPS |= {"vin-q": 75_000, "pixel-control": 16_000, "reward-prediction": 12_000}
+STEPS = {"ddpg": 5500, "double": 25_000, "bootstrapped": 25_000, "hdqn": 18_000}
+STEPS |= {"vin-imitation": 27_000, "vin-q": 75_000}
+STEPS |= {"pixel-control": 12_000, "reward-prediction": 12_000}
 
 
 @pytest.mark.parametrize("name", PROBES)
