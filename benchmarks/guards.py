@@ -23,7 +23,7 @@ def unguarded() -> contextlib.ExitStack:
     for owner, name, stub in (
         (_Heartbeat, "__call__", lambda self: None),
         (actor.Actor, "_cleaned", lambda self, values: (values, self._none)),
-        (actor, "to_arrays", lambda action: {k: v.cpu().numpy() for k, v in action.items()}),
+        (actor, "finite", lambda action: action),
     ):
         stack.enter_context(patch.object(owner, name, stub))
     return stack

@@ -35,3 +35,10 @@ def _in_a_scratch_folder(tmp_path, monkeypatch, request):
 @pytest.fixture
 def brief_final_pick(monkeypatch):
     monkeypatch.setattr("a3c.runtime.final_pick.SPARE_SECONDS", SPARE_SECONDS)
+
+
+@pytest.fixture
+def pretend_gpus(monkeypatch):
+    """For planning: three GPUs with 10 GiB free."""
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr("a3c.runtime.gpus.free_bytes", lambda device: 10 * 2**30)

@@ -38,13 +38,14 @@ class Imitation(Algorithm):
                 f"the task gave label {largest}, but only labels 0 to {choice.inputs - 1} "
                 + self.labels_mean
             )
-        known = rollout.tensor(rollout.valid & (rollout.labels >= 0)).flatten()
+        labelled = rollout.valid & (rollout.labels >= 0)
         labels = rollout.tensor(np.maximum(rollout.labels, 0)).flatten()
         outputs = self.agent.unroll(rollout.observations, rollout.unrolling_memory())
         logits = outputs.parameters["discrete"][: len(labels)]
         losses = -choice.evaluate(logits, labels[:, None]).log_probability
-        update(masked_mean(losses, known))
-        self.log(label_loss=losses.detach()[known], hit_ratio=(logits.argmax(1) == labels)[known])
+        update(masked_mean(losses, rollout.tensor(labelled).flatten()))
+        rows = rollout.tensor(np.flatnonzero(labelled))
+        self.log(label_loss=losses.detach()[rows], hit_ratio=(logits.argmax(1) == labels)[rows])
 
     @classmethod
     def fits(cls, actions: ActionCodec) -> bool:

@@ -12,7 +12,7 @@ from a3c.api.effects import refuse_ineffective
 from a3c.api.models import held_out_task, open_bases
 from a3c.api.nodes import Member
 from a3c.api.origins import Origin, fresh_origin
-from a3c.api.simulators import room_for, with_simulator
+from a3c.api.simulators import is_plentiful, room_for, spreads, with_simulator
 from a3c.choice import with_bases
 from a3c.errors import UsageError
 from a3c.experience.actor import to_tensors
@@ -54,10 +54,12 @@ def plan_job(
     tasks = _open_tasks(origin.settings, factory)
     held_out = held_out_task(origin.settings, factory)
     room = room_for(origin.settings, given, [*tasks, *filter(None, [held_out])])
-    settings = machine.with_worker_counts(room.settings)
+    settings = machine.with_worker_counts(room.settings, spreads(room.settings, tasks[0]))
     node = member.node(settings) if member else Node()
     if not origin.resumed:
-        settings = machine.with_crowding(settings, given, node.other_workers)
+        # All nodes must agree on the settings, whatever their devices.
+        large = settings.machine.all_on_gpus and node.count == 1 and is_plentiful(tasks[0], room)
+        settings = machine.with_crowding(settings, given, node.other_workers, large)
     settings, note = with_simulator(settings, given, tasks, room, origin.resumed)
     bases, families = [], origin.model.spec.bases if origin.model else ()
     if given.get("basis") and not origin.resumed:
@@ -141,6 +143,7 @@ def _for_this_run(task: Task, settings: Settings) -> Task:
     return dataclasses.replace(
         task,
         fails_at_once=settings.machine.debug,
+        threads=machine.simulator_threads(settings),
         timeout=settings.machine.stall_timeout,
         skips_stragglers=not settings.is_repeatable,
     )

@@ -11,8 +11,9 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 
 from a3c.api.agents import restore_agent
 from a3c.api.models import Environment, open_model, task_for, task_plugins
+from a3c.devices import Download
 from a3c.errors import UsageError
-from a3c.experience.actor import to_arrays, to_tensors
+from a3c.experience.actor import finite, to_tensors
 from a3c.experience.boundary import from_observation
 from a3c.isolation import isolated
 from a3c.learning import build_algorithm
@@ -189,7 +190,7 @@ class Policy:
         return rewards
 
     def _actions(self, decision: Decision) -> Any:
-        return self.spec.spaces.actions.decode(to_arrays(decision.action))
+        return self.spec.spaces.actions.decode(finite(Download(decision.action).wait()))
 
     def _is_batch(self, observation: Any) -> bool:
         """Whether this is a batch, whose first leaf has one axis more than the space says."""

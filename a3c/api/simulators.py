@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from a3c.errors import UsageError
+from a3c.experience.backends import TWINS, choose_backend
 from a3c.experience.coexistence import draws_globally, interference
 from a3c.experience.task import Task
+from a3c.references import ENVPOOL
 from a3c.runtime.machine import free_memory, usable_cores
 from a3c.settings import Settings
 
@@ -35,6 +37,23 @@ def room_for(settings: Settings, given: Mapping[str, Any], tasks: Sequence[Task]
     workers = 1 if wanted.debug else wanted.workers or (1 if anywhere else None)
     alone = workers == 1 and (anywhere or wanted.debug)
     return Room(settings.replace(workers=workers), cause, anywhere, alone)
+
+
+def spreads(settings: Settings, task: Task) -> bool:
+    """Whether one worker's environments can step on several cores, in threads or processes."""
+    backend = choose_backend(task, settings.task.backend)
+    if backend in (*TWINS, "processes") or task.name.startswith(ENVPOOL):
+        return True
+    return settings.task.backend == "auto" and not task.is_vector and _is_slow(task)
+
+
+def is_plentiful(task: Task, room: Room) -> bool:
+    """Whether a worker can have many environments, and their steps are cheap."""
+    return not (task.fixed_envs or room.cause or _is_slow(task))
+
+
+def _is_slow(task: Task) -> bool:
+    return task.speed.waits or task.speed.cpu_seconds > 10 * MESSAGE_SECONDS
 
 
 def with_simulator(
@@ -79,8 +98,8 @@ def _processes_pay(settings: Settings, task: Task, room: Room) -> bool:
     machine, speed = settings.machine, task.speed
     if settings.task.backend != "auto" or machine.debug or machine.envs_per_worker == 1:
         return False
-    spare = usable_cores() >= 2 * machine.all_workers and speed.cpu_seconds > 10 * MESSAGE_SECONDS
-    if not speed.waits and not spare:
+    spare = usable_cores() >= 2 * machine.all_workers
+    if not (speed.waits or (spare and _is_slow(task))):
         return False
     return not settings.is_repeatable or not (room.cause or draws_globally(task))
 

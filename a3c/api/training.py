@@ -23,6 +23,7 @@ from a3c.runs.display import Display
 from a3c.runs.env_attributes import refuse_pickles
 from a3c.runs.folder import RunFolder, new_folder
 from a3c.runs.summary import Summary
+from a3c.runtime import gpus
 from a3c.runtime.callbacks import as_callbacks
 from a3c.runtime.cluster import LAUNCHER_VARIABLE, joined
 from a3c.runtime.merger import ENDINGS
@@ -85,7 +86,7 @@ def run_training(options: Mapping[str, Any], started_at: float, program: str = "
             if origin.damaged_best and not job.node.index:
                 aside = job.folder.best.replace(job.folder.path / "best.damaged")
                 display.warn(f"the best model is damaged, and has been put aside as {aside}")
-            for text in job.algorithm().warnings():
+            for text in (*job.algorithm().warnings(), *gpus.warnings(job, agent)):
                 display.warn(text)
             summary = supervisor.run(display, origin.best, [] if job.node.index else callbacks)
         display.say(closing(summary))

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from a3c.devices import Download, to_device
 from a3c.errors import RunFailed
 from a3c.experience.vector_env import TimeStep, VectorEnv
 from a3c.infos import Info
@@ -51,26 +52,36 @@ class Actor:
         self.memory = Memory()
         self.steps, self.simulator_seconds = 0, 0.0  # `collect` counts the steps
         self._unfinished: Unfinished | None = None
+        self._decided: tuple[Decision, Download, Memory] | None = None  # and the memory before it
         result = envs.reset()
         # `_none` stands for "no faults", so that the usual step needs only an `is` test.
         self._ended = self._none = np.zeros(len(result.rewards), bool)
         self._reads_reward = agent.reads_reward
         self._observe(result, result.rewards)
 
-    def step(self, idle: np.ndarray | None = None) -> Step:
-        """Act once in each environment, and observe what follows.
-
-        `idle`, [B] bool, marks environments whose results are no longer wanted.
-        """
-        observation, memory = self.observation, self.memory.copy()
-        decision = self.agent.act(observation, self.memory, self.explore)
+    def decide(self) -> tuple[Decision, Download, Memory]:
+        """Set the device to work on the next actions, if it is not yet. This does not wait."""
+        if self._decided:
+            return self._decided
+        memory = self.memory.copy()
+        decision = self.agent.act(self.observation, self.memory, self.explore)
         if earlier := self._unfinished:
             action = _where(earlier.rows, earlier.decision.action, decision.action)
             decision = Decision(
                 action, _where(earlier.rows, earlier.decision.sample, decision.sample)
             )
             self.memory, self._unfinished = earlier.memory.where(earlier.rows, self.memory), None
-        actions = self.spaces.actions.decode(to_arrays(decision.action))
+        self._decided = decision, Download(decision.action), memory
+        return self._decided
+
+    def step(self, idle: np.ndarray | None = None) -> Step:
+        """Act once in each environment, and observe what follows.
+
+        `idle`, [B] bool, marks environments whose results are no longer wanted.
+        """
+        observation, (decision, action, memory) = self.observation, self.decide()
+        self._decided = None
+        actions = self.spaces.actions.decode(finite(action.wait()))
         began = time.perf_counter()
         result = self.envs.step(actions, idle)
         self.simulator_seconds += time.perf_counter() - began
@@ -79,11 +90,11 @@ class Actor:
         self._ended = ended
         if (busy := result.busy) is not None:
             filler, self._ended = filler & ~busy, np.where(busy, filler, ended)
-            rows = torch.from_numpy(busy).to(self.device)
+            rows = to_device(busy, self.device)
             self._unfinished = Unfinished(rows, decision, self.memory.copy())
         # The step after an episode's end only resets its environment, so the memory is cleared.
         if np.count_nonzero(filler):
-            self.memory.forget(torch.from_numpy(filler.nonzero()[0]).to(self.device))
+            self.memory.forget(to_device(filler.nonzero()[0], self.device))
         bad_before = self._bad_observations
         rewards, faulty = self._cleaned(result.rewards)
         self._observe(result, rewards)
@@ -134,14 +145,12 @@ def _surely_usable(values: np.ndarray) -> bool:
 
 
 def to_tensors(arrays: Arrays, device: torch.device) -> Tensors:
-    if device.type == "cpu":
-        return {name: torch.from_numpy(values) for name, values in arrays.items()}
-    return {name: torch.from_numpy(values).to(device) for name, values in arrays.items()}
+    """An encoded observation on the device, which is also where an image's axes are reordered."""
+    return {name: to_device(values, device).contiguous() for name, values in arrays.items()}
 
 
-def to_arrays(action: Tensors) -> Arrays:
-    """An agent's action as NumPy arrays. It must be finite: simulators take a NaN silently."""
-    arrays = {name: tensor.cpu().numpy() for name, tensor in action.items()}
+def finite(arrays: Arrays) -> Arrays:
+    """An agent's action, which must be finite: simulators take a NaN silently."""
     values = arrays.get("continuous")
     if values is not None and not _surely_usable(values) and not np.isfinite(values).all():
         raise RunFailed("the policy gave an action that is not finite")

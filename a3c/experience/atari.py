@@ -54,11 +54,13 @@ def wrapped_game(frameskip: int | tuple[int, int], **keywords: Any) -> gym.Env:
     return gym.wrappers.FrameStackObservation(frames, 4)
 
 
-def _games(size: int, **keywords: Any) -> Any:
+def _games(size: int, threads: int, /, **keywords: Any) -> Any:
     import ale_py
 
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    return ale_py.AtariVectorEnv(num_envs=size, num_threads=1, reward_clipping=False, **keywords)
+    return ale_py.AtariVectorEnv(
+        num_envs=size, num_threads=threads, reward_clipping=False, **keywords
+    )
 
 
 class AtariGame(gym.Env):
@@ -69,7 +71,7 @@ class AtariGame(gym.Env):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None, **keywords: Any) -> None:
-        self.render_mode, self._games = render_mode, _games(1, **keywords)
+        self.render_mode, self._games = render_mode, _games(1, 1, **keywords)
         self.observation_space = self._games.single_observation_space
         self.action_space = self._games.single_action_space
 
@@ -96,9 +98,13 @@ class AtariVectorEnv:
     """A VectorEnv that steps a batch of Atari games in one call."""
 
     def __init__(
-        self, keywords: dict[str, Any], size: int, seed: int, heartbeat: Heartbeat
+        self, keywords: dict[str, Any], size: int, threads: int, seed: int, heartbeat: Heartbeat
     ) -> None:
-        self._games, self._seed, self._heartbeat = _games(size, **keywords), seed, heartbeat
+        self._games, self._seed, self._heartbeat = (
+            _games(size, threads, **keywords),
+            seed,
+            heartbeat,
+        )
 
     def reset(self) -> TimeStep:
         return TimeStep.at_start(self._games.reset(seed=self._seed)[0])

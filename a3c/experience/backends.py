@@ -10,6 +10,7 @@ from a3c.experience.atari import VECTOR_ARGUMENTS, AtariGame, AtariVectorEnv
 from a3c.experience.batched_envs import BatchedVectorEnv
 from a3c.experience.concurrent_envs import ProcessVectorEnv, ThreadVectorEnv
 from a3c.experience.envpool_envs import envpool_envs, obstacle
+from a3c.experience.envpool_tasks import EnvPoolTask
 from a3c.experience.gymnasium_envs import GymnasiumVectorEnv
 from a3c.experience.task import Task
 from a3c.experience.vector_env import Heartbeat, VectorEnv
@@ -19,12 +20,16 @@ from a3c.pickling import dumps
 
 def _atari_envs(task: Task, size: int, seed: int, heartbeat: Heartbeat) -> VectorEnv:
     assert isinstance(task.source, EnvSpec)
-    return AtariVectorEnv(task.source.kwargs | task.settings.env_kwargs, size, seed, heartbeat)
+    keywords = task.source.kwargs | task.settings.env_kwargs
+    return AtariVectorEnv(keywords, size, min(task.threads, size), seed, heartbeat)
 
 
 def _batched_envs(task: Task, size: int, seed: int, heartbeat: Heartbeat) -> VectorEnv:
     with users_code():
-        return BatchedVectorEnv(task.make(size), size, seed, heartbeat, users_code)
+        env = task.make(size)
+        if isinstance(pool := env.get_wrapper_attr("envs").unwrapped, EnvPoolTask):
+            pool.threads = task.threads
+        return BatchedVectorEnv(env, size, seed, heartbeat, users_code)
 
 
 CONCURRENT = ("processes", "threads")

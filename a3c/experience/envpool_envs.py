@@ -50,4 +50,5 @@ def obstacle(task: Task) -> str | None:
 def envpool_envs(task: Task, size: int, seed: int, heartbeat: Heartbeat) -> VectorEnv:
     """EnvPool's twin of a Gymnasium task."""
     envs = EnvPoolTask(task.name.rpartition(":")[2], size, task.time_limit)
+    envs.threads = task.threads
     return BatchedVectorEnv(FirstOfBatch(envs), size, seed, heartbeat)

@@ -14,7 +14,9 @@ GYMNASIUMS_KEYS = {"reward_run": "reward_forward", "reward_fwd": "reward_forward
 
 
 class EnvPoolTask(gym.vector.VectorEnv):
-    """EnvPool takes its seed when it is built, so `reset` builds it. It gets one thread."""
+    """EnvPool takes its seed when it is built, so `reset` builds it."""
+
+    threads = 1
 
     def __init__(
         self, task_id: str, /, num_envs: int, max_episode_steps: int | None = None, **config: Any
@@ -39,8 +41,9 @@ class EnvPoolTask(gym.vector.VectorEnv):
         with warnings.catch_warnings(action="ignore"):
             if seed is not None or self._pool is None:
                 seed = int(self.np_random.integers(2**30)) if seed is None else seed
+                threads = min(self.threads, self.num_envs)
                 self._pool = self._envpool.make_gymnasium(
-                    self._id, num_envs=self.num_envs, num_threads=1, seed=seed, **self._config
+                    self._id, num_envs=self.num_envs, num_threads=threads, seed=seed, **self._config
                 )
             observations, info = self._pool.reset()
         return observations, _renamed(info)

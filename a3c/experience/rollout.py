@@ -1,6 +1,6 @@
 """Rollouts: a few steps of a batch of environments, as a method learns from them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,11 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from a3c.experience.actor import Actor, Step
+from a3c.devices import to_device
 from a3c.infos import Info
 from a3c.maths.losses import masked_mean
 from a3c.networks.agent import Tensors
 from a3c.networks.memory import Memory
+
+# The fields that are [T, B, ...].
+TENSORS = "samples", "actions", "extras"
+ARRAYS = "rewards", "terminated", "ended", "filler", "valid", "labels"
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,8 @@ class Rollout:
 
     def tensor(self, values: np.ndarray) -> Tensor:
         """`values` on the observations' device, floats as float32."""
-        dtype = torch.float32 if values.dtype.kind == "f" else None
-        return torch.as_tensor(values, dtype=dtype, device=self.observations["vector"].device)
+        values = values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values
+        return to_device(values, self.observations["vector"].device)
 
     def flat_samples(self) -> Tensors:  # [T B, ...]
         """The samples as one batch of rows."""
@@ -83,11 +87,15 @@ class Rollout:
         places = (~gaps).cumsum(0)  # where each step goes, from 1
         order = gaps.argsort(0, kind="stable")[: places.max()]
         padding = np.take_along_axis(gaps, order, 0)
-        everyone: Any = np.arange(gaps.shape[1])
         last = np.full_like(order[:1], len(gaps))
-        rows: Any = np.concatenate([np.where(padding, last, order), last])
-        observations = {name: tensor[rows, everyone] for name, tensor in self.observations.items()}
-        kept = self._mapped(lambda x: x[order, everyone], observations, self.memory)
+
+        def pick(x: Any, rows: np.ndarray = order) -> Any:
+            index: Any = rows, np.arange(gaps.shape[1])
+            return x[tuple(map(self.tensor, index)) if isinstance(x, Tensor) else index]
+
+        rows = np.concatenate([np.where(padding, last, order), last])
+        observations = {name: pick(tensor, rows) for name, tensor in self.observations.items()}
+        kept = self._mapped(pick, observations, self.memory)
         return replace(
             kept,
             filler=kept.filler | padding,
@@ -96,55 +104,29 @@ class Rollout:
             infos=self.infos,
         )
 
+    def beside(self, other: Self) -> Self:
+        """With the environments of another rollout of the same steps after its own."""
+
+        def join(own: Any, theirs: Any) -> Any:
+            if isinstance(own, dict):
+                return {name: torch.cat([own[name], theirs[name]], 1) for name in own}
+            return None if own is None else np.concatenate([own, theirs], 1)
+
+        size, names = self.valid.shape[1], ("observations", *TENSORS, *ARRAYS)
+        return replace(
+            self,
+            **{name: join(getattr(self, name), getattr(other, name)) for name in names},
+            memory=self.memory.beside(other.memory),
+            failures=(*self.failures, *((t, size + i, error) for t, i, error in other.failures)),
+            infos=self.infos + other.infos,
+        )
+
     def _mapped(self, change: Callable[[Any], Any], observations: Tensors, memory: Memory) -> Self:
         """With `change` applied to everything that is [T, B, ...]."""
         steps: dict[str, Any] = {
             name: {key: change(tensor) for key, tensor in getattr(self, name).items()}
-            for name in ("samples", "actions", "extras")
+            for name in TENSORS
         }
-        for name in ("rewards", "terminated", "ended", "filler", "valid", "labels"):
+        for name in ARRAYS:
             steps[name] = None if (values := getattr(self, name)) is None else change(values)
         return type(self)(observations, memory, start=self.start, **steps)
-
-
-def collect(actor: Actor, length: int, stop: Callable[[], bool] = lambda: False) -> Rollout:
-    """Run the actor for `length` steps, or fewer if `stop` says so after one, as a Rollout."""
-    memory = actor.memory.copy()
-    observations, labels, steps = [actor.observation], [], list[Step]()
-    taken: Any = 0  # by each environment
-    with torch.inference_mode():
-        while len(steps) < length or np.max(taken) < length:
-            labels.append(actor.labels)
-            steps.append(step := actor.step())
-            observations.append(actor.observation)
-            taken = taken + (1 if step.busy is None else ~step.busy)
-            if stop():
-                break
-    decisions, *columns, failures, infos, busy = zip(*steps, strict=True)
-    rewards, terminated, ended, filler, faulty = map(np.array, columns)
-    rollout = Rollout(
-        _stack(observations),
-        memory,
-        _stack([decision.sample for decision in decisions]),
-        _stack([decision.action for decision in decisions]),
-        rewards,
-        terminated,
-        ended,
-        filler,
-        valid=~(filler | faulty),
-        labels=None if actor.labels is None else np.array(labels),
-        start=actor.steps,
-        failures=tuple(
-            (t, i, error) for t, row in enumerate(failures) if row for i, error in row.items()
-        ),
-        infos=tuple(info for row in infos if row for info in row.values()),
-    )
-    if np.ndim(taken):
-        nobody = np.zeros_like(filler[0])
-        rollout = rollout.closed_up(np.array([nobody if row is None else row for row in busy]))
-    actor.steps += len(rollout.valid)
-    return rollout
-
-
-def _stack(rows: Sequence[Tensors]) -> Tensors:
-    return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}

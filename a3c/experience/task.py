@@ -53,6 +53,7 @@ class Task:
     fixed_envs: int | None = None  # the size of that, if it cannot be chosen
     speed: Speed = dataclasses.field(default=Speed(), compare=False)
     memory_bytes: int = dataclasses.field(default=0, compare=False)  # of one instance, at most
+    threads: int = 1  # that step a batch, where the simulator is EnvPool or ale-py
     # For the concurrent back ends:
     timeout: float = 60.0  # seconds that a step may take
     skips_stragglers: bool = False  # whether the other environments go on without a slow one

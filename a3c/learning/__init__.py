@@ -1,5 +1,6 @@
 """The base classes of methods and parts, and what they share. These names are public."""
 
+from a3c.devices import to_device, when_on_host
 from a3c.learning.algorithm import (
     Algorithm,
     Ineffective,
@@ -35,4 +36,6 @@ __all__ = [
     "Update",
     "WorkerContext",
     "build_algorithm",
+    "to_device",
+    "when_on_host",
 ]

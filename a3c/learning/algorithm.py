@@ -42,6 +42,10 @@ class WorkerContext(Protocol):
     arrays: Mapping[str, np.ndarray]  # those of `Algorithm.shared_arrays`
 
     @property
+    def acting_envs(self) -> int:
+        """The environments that its agent acts for at a time: on a GPU, that may be half."""
+
+    @property
     def task(self) -> Task:
         """The task that it plays."""
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from a3c.devices import Download, when_on_host
 from a3c.errors import UsageError
 from a3c.experience.rollout import Rollout
 from a3c.experience.task import Task
@@ -31,6 +33,7 @@ from a3c.settings import (
     Whole,
     setting,
 )
+from a3c.spaces.observations import Arrays
 
 
 class Transitions(NamedTuple):
@@ -117,8 +120,10 @@ class ReplayAlgorithm(TargetAlgorithm):
             self._updates_owed += self._ratio() * steps / self.batch_size
         if self.worker.time_spent() >= 1:  # the run ends as soon as it has made an update
             self._updates_owed = 1
+        storing = self._store(rollout)
+        if self._updates_owed >= 1 and not self._played:  # there is nothing else to draw
+            storing.wait()
         self._played += steps
-        self._store(rollout)
         spent = self.worker.progress()
         beta = self.initial_beta * (1 - spent) + self.final_beta * spent
         began = time.perf_counter()
@@ -142,8 +147,9 @@ class ReplayAlgorithm(TargetAlgorithm):
         """Draw a batch, learn from it, and revise its priorities."""
         rows, weights = self.sampler.draw(self.batch_size, beta)
         loss, errors = self.td_loss(self.batch(rows, weights, self.n_step, like))
+        if self.prioritized:
+            when_on_host(errors.abs().mean(0), partial(self.sampler.revise, rows))
         update(loss)
-        self.sampler.revise(rows, errors.abs().mean(0).cpu().numpy())
 
     def batch(
         self, rows: np.ndarray, weights: np.ndarray, steps: int, like: Rollout
@@ -201,26 +207,29 @@ class ReplayAlgorithm(TargetAlgorithm):
         links: Layout = {FUTURES: ((self.replay_size, GOALS_PER_STEP), "int64")} if self.her else {}
         return form.layout(self.replay_size) | links
 
-    def decisions(self, rollout: Rollout) -> dict[str, np.ndarray]:
+    def decisions(self, samples: Arrays) -> Arrays:  # [T, B, ...] each
         """Each step's "action", and the "members" that are to learn from it."""
-        (actions,) = rollout.samples.values()
-        draws = self.random.random((*rollout.valid.shape, self.members))
-        return {"action": actions.cpu().numpy(), "members": draws < self.mask_probability}
+        (actions,) = samples.values()
+        draws = self.random.random((*actions.shape[:2], self.members))
+        return {"action": actions, "members": draws < self.mask_probability}
 
     def admit(self, gone: np.ndarray, new: np.ndarray) -> None:
         """Tell the sampler which rows were overwritten, and which have become transitions."""
         self.sampler.replace(gone, new)
 
-    def _store(self, rollout: Rollout) -> None:
-        steps = self.decisions(rollout) | {
-            "reward": self.shaper.bounded(rollout),
-            "terminated": self.shaper.terminated(rollout),
-        }
-        observations = {name: tensor.cpu().numpy() for name, tensor in rollout.observations.items()}
-        gone, new = self.replay.add(observations, steps, rollout.valid, rollout.start)
-        self.admit(gone, new)
-        if self.hindsight:
-            self.hindsight.add(rollout, gone)
+    def _store(self, rollout: Rollout) -> Download:
+        """Send the rollout to the replay. From a GPU, it gets there with the next update."""
+        rewards, terminated = self.shaper.bounded(rollout), self.shaper.terminated(rollout)
+        samples = Download(rollout.samples)
+
+        def add(observations: Arrays) -> None:
+            steps = self.decisions(samples.wait()) | {"reward": rewards, "terminated": terminated}
+            gone, new = self.replay.add(observations, steps, rollout.valid, rollout.start)
+            self.admit(gone, new)
+            if self.hindsight:
+                self.hindsight.add(rollout, gone)
+
+        return Download(rollout.observations, add)
 
     @classmethod
     def conflicts(cls, settings: Settings) -> Iterator[str]:

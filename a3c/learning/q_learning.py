@@ -93,10 +93,7 @@ class QLearning(TargetAlgorithm):
 
     def start(self) -> None:
         super().start()
-        size, self.device = (
-            self.settings.machine.envs_per_worker,
-            self.agent.return_statistics.mean.device,
-        )
+        size, self.device = self.worker.acting_envs, self.agent.return_statistics.mean.device
         places = torch.linspace(0, 1, self.worker.workers * size).view(-1, size)[self.worker.rank]
         self._first_epsilon, last = self.epsilons(self.settings)
         self._last_epsilons = last * self.epsilon_spread ** places.to(self.device)

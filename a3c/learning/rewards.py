@@ -6,11 +6,14 @@ from collections import deque
 import numpy as np
 from torch import Tensor
 
+from a3c.devices import when_on_host
 from a3c.experience.rollout import Rollout
 from a3c.maths.losses import centred, masked_mean
 from a3c.maths.returns import running_sums
 from a3c.networks.normalizer import LIMIT, Spread
 from a3c.settings import Settings
+
+LEAST_VARIANCE = 1e-16  # advantages with less are all alike
 
 
 class ReturnSpread:
@@ -69,12 +72,15 @@ class AdvantageNormalizer:
 
     def __init__(self, rollouts: int) -> None:
         """Measure the recent spread over so many rollouts. With 1 this is plain standardising."""
-        self._variances: deque[float] = deque(maxlen=rollouts)
+        self._earlier: deque[float] = deque(maxlen=rollouts - 1)  # variances
 
     def __call__(self, advantages: Tensor, valid: Tensor) -> Tensor:  # [T, B] each
         advantages = centred(advantages, valid)
-        variance = masked_mean(advantages.square(), valid).item()
-        if not 1e-16 < variance < math.inf:
-            return advantages
-        self._variances.append(variance)
-        return advantages / (variance * sum(self._variances) / len(self._variances)) ** 0.25
+        variance = masked_mean(advantages.square(), valid)
+        recent = (variance + sum(self._earlier)) / (len(self._earlier) + 1)
+        when_on_host(variance, self._remember)
+        return advantages / (variance**0.25 * recent**0.25).where(variance > LEAST_VARIANCE, 1)
+
+    def _remember(self, variance: np.ndarray) -> None:
+        if LEAST_VARIANCE < variance < math.inf:
+            self._earlier.append(float(variance))

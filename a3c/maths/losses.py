@@ -9,12 +9,12 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """The mean where `mask` is true, or zero if it never is."""
     if values.shape != mask.shape:
         raise ValueError(f"values {tuple(values.shape)} but mask {tuple(mask.shape)}")
-    return torch.where(mask, values, 0).sum() / max(int(mask.count_nonzero()), 1)
+    return torch.where(mask, values, 0).sum() / mask.count_nonzero().clamp_(min=1)
 
 
 def centred(values: Tensor, mask: Tensor) -> Tensor:
     """The values less their mean over `mask`. A lone value stays, or nothing would remain."""
-    return values - masked_mean(values, mask) if int(mask.count_nonzero()) > 1 else values
+    return values - masked_mean(values, mask) * (mask.count_nonzero() > 1)
 
 
 def clipped_surrogate(log_ratios: Tensor, advantages: Tensor, clip: float) -> Tensor:

@@ -9,7 +9,16 @@ from a3c import catalog
 from a3c.errors import UsageError
 from a3c.networks.agent import Tensors
 from a3c.networks.distributions import Beta, Gaussian, StateGaussian
-from a3c.networks.encoders import SMALL, Encoder, Inputs, Stages, check_encoder, users_encoder
+from a3c.networks.encoders import (
+    SMALL,
+    Convolutions,
+    Encoder,
+    Inputs,
+    Stages,
+    check_encoder,
+    residual_convolutions,
+    users_encoder,
+)
 from a3c.networks.layers import Dense, dense_layers
 from a3c.networks.memory import Memory
 from a3c.settings import Plugin, Settings
@@ -44,8 +53,12 @@ class Architecture(Plugin):
         if type(self) is not Architecture and not inputs.codec.images:
             raise UsageError(f"--model {self.network.model} reads images, and this task has none")
         width = self.width(inputs)
-        encoder = Encoder(inputs, width, self.network.activation, self.stages)
+        encoder = Encoder(inputs, width, self.network.activation, self.image_encoder)
         return encoder, width * len(inputs.shapes)
+
+    def image_encoder(self, shape: tuple[int, ...], width: int) -> nn.Module:
+        """New layers from an image [C, H, W] to `width` features."""
+        return Convolutions.of(self.stages, shape, width)
 
     def trunk(self, inputs: Inputs) -> Trunk:
         """A new trunk for an actor or a critic."""
@@ -77,6 +90,13 @@ class NatureConvolutional(Architecture):
     """The network of Mnih et al., Nature 518, 2015."""
 
     stages = (32, 8, 4), (64, 4, 2), (64, 3, 1)
+
+
+class Impala(Architecture):
+    """The residual network of Espeholt et al., arXiv 1802.01561. It wants a GPU."""
+
+    def image_encoder(self, shape: tuple[int, ...], width: int) -> nn.Module:
+        return residual_convolutions(shape, width)
 
 
 class UsersEncoder(Architecture):

@@ -6,6 +6,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from a3c.devices import to_device
 from a3c.networks.memory import Memory, where_rows
 
 type State = tuple[Tensor, ...]
@@ -55,7 +56,7 @@ class Core(nn.Module):
         (length, batch), positions = memory.segments.first.shape, None
         if memory.segments.layout:  # episodes start within it: give each its own padded sequence
             length, batch, positions = memory.segments.layout
-            positions = positions.to(inputs.device)
+            positions = to_device(positions, inputs.device)
             inputs = inputs.new_zeros(length * batch, inputs.shape[1]).index_copy(
                 0, positions, inputs
             )
@@ -76,7 +77,7 @@ class Core(nn.Module):
         return tuple(where_rows(started != 0, *pair) for pair in pairs)
 
     def _initial(self, inputs: Tensor, batch: int) -> State:
-        return tuple(tensor.to(inputs.device) for tensor in self.initial_state(batch))
+        return tuple(to_device(tensor, inputs.device) for tensor in self.initial_state(batch))
 
 
 class LSTM(Core, nn.LSTMCell):  # type: ignore[misc]

@@ -1,6 +1,8 @@
 """Encoders, which turn an observation's vector and images into one row of features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from a3c.spaces.observations import ObservationCodec
 from a3c.spec import Spec
 
 type Stages = tuple[tuple[int, int, int], ...]  # each convolution's channels, kernel and stride
+type ImageEncoder = Callable[[tuple[int, ...], int], nn.Module]  # from [C, H, W] and a width
 
 SMALL: Stages = (16, 8, 4), (32, 4, 2)  # Mnih et al., arXiv 1602.01783
 
@@ -73,17 +76,42 @@ class Convolutions(nn.Sequential):
         return cls(*layers, nn.Flatten(), dense, nn.ReLU(True))
 
 
+class Residual(nn.Sequential):
+    """Two convolutions with a skip connection round them. At first it passes its input on."""
+
+    def __init__(self, channels: int) -> None:
+        first, second = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
+        super().__init__(nn.ReLU(), orthogonal(first), nn.ReLU(True), orthogonal(second, gain=0))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)
+
+
+def residual_convolutions(shape: tuple[int, ...], outputs: int) -> nn.Sequential:
+    """IMPALA's deep image encoder: three times a convolution, pooling and two residual blocks."""
+    (channels, height, width), layers = shape, list[nn.Module]()
+    for filters in (16, 32, 32):
+        convolution = orthogonal(nn.Conv2d(channels, filters, 3, padding=1), gain=1)
+        layers += [convolution, nn.MaxPool2d(3, 2, 1), Residual(filters), Residual(filters)]
+        channels, height, width = filters, -(-height // 2), -(-width // 2)
+    dense = orthogonal(nn.Linear(channels * height * width, outputs))
+    return nn.Sequential(*layers, nn.ReLU(), nn.Flatten(), dense, nn.ReLU(True))
+
+
 class Encoder(nn.Module):
     """A dense layer for the vector and convolutions for each image, side by side."""
 
-    def __init__(self, inputs: Inputs, width: int, activation: str, stages: Stages = SMALL) -> None:
+    def __init__(
+        self, inputs: Inputs, width: int, activation: str, images: ImageEncoder | None = None
+    ) -> None:
         super().__init__()
+        images = images or partial(Convolutions.of, SMALL)
         self.branches = nn.ModuleDict()
         for name, shape in inputs.shapes.items():
             self.branches[name] = (
                 input_layer(shape[0], width, activation)
                 if name == "vector"
-                else Convolutions.of(stages, shape, width)
+                else images(shape, width)
             )
 
     def forward(self, inputs: Tensors) -> Tensor:

@@ -72,6 +72,11 @@ class Memory:
         slots = self.slots.items()
         return type(self)({part: tuple(t[environments] for t in state) for part, state in slots})
 
+    def beside(self, other: Self) -> Self:
+        """With the environments of `other`, which has the same parts, after its own."""
+        pairs = {part: zip(own, other.slots[part], strict=True) for part, own in self.slots.items()}
+        return type(self)({part: tuple(map(torch.cat, each)) for part, each in pairs.items()})
+
     def where(self, rows: Tensor, other: Self) -> Self:  # bool [B]
         """This state in those rows, and `other`'s in the rest."""
         slots = {}

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from a3c.devices import to_device
 from a3c.maths.moments import moments_of, pooled
 
 LIMIT = 10.0  # in standard deviations
@@ -24,7 +25,7 @@ class Statistics(nn.Module):
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.pending = np.zeros((3, size))
+        self.pending, self.adopted = np.zeros((2, 3, size))  # the second is `moments` on the host
         self.register_buffer("moments", torch.zeros(3, size, dtype=torch.float64))
         self.register_buffer("scale", torch.ones(size))
         self.register_buffer("mean", torch.zeros(size))
@@ -35,10 +36,9 @@ class Statistics(nn.Module):
 
     def adopt(self, moments: np.ndarray) -> None:  # [3, D]
         """Take pooled moments, and set the mean and the scale from them."""
-        mean, scale = self.mapping(moments)
-        self.moments.copy_(torch.from_numpy(moments))
-        self.mean.copy_(torch.from_numpy(mean))
-        self.scale.copy_(torch.from_numpy(scale))
+        self.adopted, buffers = moments.copy(), (self.moments, self.mean, self.scale)
+        for buffer, values in zip(buffers, (moments, *self.mapping(moments)), strict=True):
+            buffer.copy_(to_device(values, buffer.device))
 
     def mapping(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # [D] each
         """The mean and the scale."""
@@ -62,6 +62,7 @@ class Normalizer(Statistics):
         super().__init__(len(raw))
         self.raw = raw
         self.register_buffer("origin", torch.zeros(len(raw), dtype=torch.float64) if wide else None)
+        self.host_origin = self.origin  # no buffer, so it stays behind in a move to a device
         self.adopt(self.pending)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -88,8 +89,8 @@ class Normalizer(Statistics):
     def mapping(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         _, mean, variance = moments
         rounding = FLOAT32_STEP * np.abs(mean) + TINY
-        if self.origin is not None:
-            rounding += FLOAT64_STEP * np.abs(self.origin.cpu().numpy())
+        if self.host_origin is not None:
+            rounding += FLOAT64_STEP * np.abs(self.host_origin.numpy())
         scale = self.inverse_spread(moments, np.sqrt(variance), rounding)
         return np.where(self.raw, 0, mean), np.where(self.raw, 1, scale)
 
@@ -149,7 +150,12 @@ class Spread(Statistics):
     def including(self, samples: np.ndarray) -> float:  # [N]
         """Add samples and give the new divisor at once: a sparse task's first reward sets it."""
         self.observe((samples * np.abs(samples) if self.band else samples)[:, None])
-        return self._divisor(pooled(np.array([self.moments.cpu().numpy(), self.pending])))
+        return self.divisor
+
+    @property
+    def divisor(self) -> float:
+        """The divisor, given the samples that are not yet pooled too."""
+        return self._divisor(pooled(np.array([self.adopted, self.pending])))
 
     def mapping(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return moments[1].clip(-1e30, 1e30), np.array([1 / self._divisor(moments)])

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from a3c import catalog
+from a3c.devices import when_on_host
 from a3c.errors import UsageError
 from a3c.networks.agent import Agent, Tensors
 from a3c.networks.architecture import Architecture
@@ -15,6 +16,8 @@ from a3c.networks.encoders import Inputs
 from a3c.networks.memory import FrameStack, Memory
 from a3c.networks.normalizer import Normalizer, PixelNormalizer, Spread
 from a3c.spec import Spec
+
+OBSERVED_IMAGES = 16  # of a rollout, from its first row: the rest are much alike
 
 
 class PreprocessingAgent(Agent):
@@ -68,10 +71,11 @@ class PreprocessingAgent(Agent):
     def observe(self, observations: Tensors, valid: np.ndarray) -> None:
         """Add the `valid` [T, B] rows of a rollout's observations to the running statistics."""
         if self.normalizer:
-            self.normalizer.observe(observations["vector"][:-1].cpu().numpy()[valid])
-        for name, normalizer in self.image_normalizers.items():  # one row: the rest are much alike
+            _observe(self.normalizer, observations["vector"][:-1], valid)
+        for name, normalizer in self.image_normalizers.items():
             assert isinstance(normalizer, Normalizer)
-            normalizer.observe(observations[name][0].flatten(1).cpu().numpy()[valid[0]])
+            images = observations[name][0, :OBSERVED_IMAGES].flatten(1)
+            _observe(normalizer, images, valid[0, :OBSERVED_IMAGES])
 
     def normalize(self, observation: Tensors) -> Tensors:
         """An encoder's inputs, in the shapes of `Inputs.shapes`."""
@@ -103,3 +107,7 @@ class PreprocessingAgent(Agent):
         """The context in which a learning pass runs its hidden layers."""
         device = self.return_statistics.mean.device
         return torch.autocast(device.type, torch.bfloat16, self.learns_in_bfloat16)
+
+
+def _observe(normalizer: Normalizer, samples: Tensor, valid: np.ndarray) -> None:
+    when_on_host(samples, lambda values: normalizer.observe(values[valid]))

@@ -21,6 +21,7 @@ from setproctitle import setproctitle
 from a3c.errors import RunFailed, UsageError, one_line
 from a3c.isolation import isolated
 from a3c.runs.logs import Row, append_line
+from a3c.runtime import gpus
 from a3c.runtime.counters import TESTER, Counters
 from a3c.runtime.job import Job, Send
 from a3c.runtime.remote import unpacked
@@ -79,8 +80,11 @@ def child_main(
             with contextlib.suppress(OSError):  # a full disk may be the very error
                 append_line(log, traceback.format_exc())
         with contextlib.suppress(OSError):
-            fatal = isinstance(error, RunFailed | UsageError)
-            send("error", {"text": one_line(error), "fatal": fatal})
+            full = isinstance(error, torch.OutOfMemoryError)
+            text = f"the GPU is out of memory; {gpus.SMALLER}" if full else one_line(error)
+            send(
+                "error", {"text": text, "fatal": full or isinstance(error, RunFailed | UsageError)}
+            )
         _exit(1)
     _exit(0)
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from torch import Tensor
 
+from a3c.devices import to_device
 from a3c.experience.task import Task
 from a3c.networks.agent import Agent
 from a3c.runs.array_files import open_arrays
@@ -37,6 +38,10 @@ class SharedContext:
         return (job.seconds() - job.earlier_seconds) / (job.deadline - job.started_at)
 
     @property
+    def acting_envs(self) -> int:
+        return self.job.settings.machine.envs_per_worker // self.job.placements[self.rank].groups
+
+    @property
     def task(self) -> Task:
         return self.job.placements[self.rank].task
 
@@ -67,7 +72,7 @@ class SharedContext:
             else:
                 claims[self.rank] = own
         if (moved_at := self._moved_at[1]) != self._pulled_at:
-            self._private.copy_(self._shared)
+            self._private.copy_(to_device(self._shared, self._private.device))
             self._pulled_at = moved_at
 
     @property

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from a3c.runs.folder import RunFolder
 from a3c.runs.logs import Row
 from a3c.runtime.counters import Count, Counters
 from a3c.settings import Settings
+from a3c.settings.groups import OptimizerSettings
 from a3c.spec import Spec
 
 type Send = Callable[[str, Row], None]  # a kind of message and its content, to the main process
@@ -54,6 +55,7 @@ class Placement:
     backend: str
     device: str = "cpu"
     core: int | None = None
+    groups: int = 1  # of its environments, which take turns at the device
 
     def backend_for(self, has_attributes: bool) -> str:
         """The back end to use. A native stand-in has no attributes to set."""
@@ -91,6 +93,12 @@ class Job:
     @property
     def settings(self) -> Settings:
         return self.spec.settings
+
+    @property
+    def optimizer(self) -> OptimizerSettings:
+        """The optimizer's settings. A GPU holds its worker's moments, which cannot be shared."""
+        own = self.settings.optimizer
+        return replace(own, shared_optimizer=False) if self.settings.machine.has_gpu else own
 
     def algorithm(self) -> Algorithm:
         """A new instance of the run's method."""

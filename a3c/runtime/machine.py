@@ -16,18 +16,21 @@ import psutil
 import torch
 
 from a3c.errors import UsageError
-from a3c.experience.backends import CONCURRENT, choose_backend
+from a3c.experience.backends import CONCURRENT, TWINS, choose_backend
 from a3c.experience.task import Task
 from a3c.networks.agent import Agent
 from a3c.networks.encoders import Inputs
 from a3c.paths import exists, is_folder
 from a3c.runs.array_files import size_in_bytes
+from a3c.runtime import gpus
 from a3c.runtime.job import Job, Placement
 from a3c.runtime.optimizers import moment_count
 from a3c.runtime.remote import RemoteCall
 from a3c.settings import Settings
 
 TUNED_WORKERS = 2  # the number that the defaults and presets are written for
+GPU_BATCHES = 4  # times the size of theirs
+GPU_GROUPS = 2  # of a GPU worker's environments
 SHARED_MEMORY = Path("/dev/shm")
 OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # In versions 2 and 1: the file with the limit, and the line of memory.stat that has no file cache.
@@ -48,50 +51,71 @@ def _allowed_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
 
 
-def with_worker_counts(settings: Settings) -> Settings:
-    """Fill in the numbers of workers that the user left to us."""
+def with_worker_counts(settings: Settings, simulators_spread: bool = False) -> Settings:
+    """Fill in the numbers of workers that the user left to us.
+
+    `simulators_spread` says that a worker's environments can step on several cores.
+    """
+    gpus.check_ids(settings)
     second = (settings.machine.workers2 or 1) if settings.run.env2 else None
     alone = settings.method.synchronous or settings.machine.debug
-    usual = 1 if alone else max(usable_cores() - (second or 0), 1)
-    return settings.replace(workers=settings.machine.workers or usual, workers2=second)
+    workers = settings.machine.workers or (1 if alone else None)
+    if not workers:
+        workers = max(usable_cores() - (second or 0), 1)
+        if settings.machine.all_on_gpus:
+            workers = gpus.usual_workers(settings, workers, simulators_spread)
+    return settings.replace(workers=workers, workers2=second)
 
 
-def with_crowding(settings: Settings, given: Container[str], elsewhere: int = 0) -> Settings:
-    """Adapt to many workers those defaults and presets that the user has not `given`.
+def with_crowding(
+    settings: Settings, given: Container[str], elsewhere: int = 0, large_batches: bool = False
+) -> Settings:
+    """Adapt to many workers and to GPUs those defaults and presets that the user has not `given`.
 
-    Each worker gets fewer environments and moves the shared weights less, and the budget grows so
-    that the workers still take as many turns. `elsewhere` counts those of other nodes.
+    Each of many workers gets fewer environments and moves the shared weights less, and the budget
+    grows so that they still take as many turns. `elsewhere` counts those of other nodes. Larger
+    batches get a rate and a budget that grow by the root of their size.
     """
-    machine, steps = settings.machine, settings.run.total_steps
-    workers = machine.all_workers + elsewhere
-    crowding = math.sqrt(max(workers / TUNED_WORKERS, 1))
+    machine, steps, own = settings.machine, settings.run.total_steps, settings.own
+    crowding = math.sqrt(max((machine.all_workers + elsewhere) / TUNED_WORKERS, 1))
+    batch = "batch_size" if "batch_size" in own else "envs_per_worker"
+    larger = GPU_BATCHES if large_batches and batch not in given else 1
+    unit = GPU_GROUPS if larger > 1 else 1
     adapted = {
-        "envs_per_worker": math.ceil(machine.envs_per_worker / crowding),
-        "lr": settings.optimizer.lr / crowding,
-        "total_steps": steps and round(steps * crowding),
+        "envs_per_worker": unit * math.ceil(machine.envs_per_worker * larger / crowding / unit),
+        "lr": settings.optimizer.lr * math.sqrt(larger) / crowding,
+        "total_steps": steps and round(steps * math.sqrt(larger) * crowding),
     }
+    if "batch_size" in own:
+        adapted["batch_size"] = own["batch_size"] * larger
     return settings.replace(**{name: value for name, value in adapted.items() if name not in given})
+
+
+def simulator_threads(settings: Settings) -> int:
+    """The threads of a worker's native simulator.
+
+    GPU workers together have two for each core, so that one's cores are used while it learns.
+    """
+    cores, workers = usable_cores(), settings.machine.all_workers
+    spare = settings.machine.all_on_gpus and cores > workers
+    return min(2 * cores // workers, cores) if spare else 1
 
 
 def place_workers(settings: Settings, tasks: tuple[Task, ...]) -> tuple[Placement, ...]:
     """Give each worker a task, a back end and, round-robin, a device."""
     counts = (settings.machine.workers or 0, settings.machine.workers2 or 0)
     worker_tasks = [task for task, count in zip(tasks, counts, strict=False) for _ in range(count)]
-    ids = settings.machine.gpu_ids
-    if max(ids) >= 0 and max(ids) >= (found := torch.cuda.device_count()):  # starts no context
-        raise UsageError(f"--gpu-ids names GPU {max(ids)}, but torch finds {found} GPUs; use -1")
-    devices = ["cpu" if gpu < 0 else f"cuda:{gpu}" for gpu in ids]
+    ids, size = settings.machine.gpu_ids, settings.machine.envs_per_worker
     # Pinning pays when the run fills the machine. Smaller runs would all pick the same cores.
-    cores = _allowed_cores()
-    return tuple(
-        Placement(
-            task,
-            choose_backend(task, settings.task.backend),
-            devices[rank % len(devices)],
-            cores[rank] if len(cores) == len(worker_tasks) else None,
-        )
-        for rank, task in enumerate(worker_tasks)
-    )
+    cores, placements = _allowed_cores(), []
+    for rank, task in enumerate(worker_tasks):
+        backend, gpu = choose_backend(task, settings.task.backend), ids[rank % len(ids)]
+        core = cores[rank] if len(cores) == len(worker_tasks) else None
+        # The other back ends wait for their simulators, or may have only one batch of them.
+        splits = gpu >= 0 and backend in (*TWINS, "gymnasium") and size % GPU_GROUPS == 0
+        device, groups = "cpu" if gpu < 0 else f"cuda:{gpu}", GPU_GROUPS if splits else 1
+        placements.append(Placement(task, backend, device, core, groups))
+    return tuple(placements)
 
 
 def wants_bfloat16(precision: str, weights: int, device: str) -> bool:
@@ -143,11 +167,12 @@ def check_resources(job: Job, agent: Agent) -> None:
 
     The sizes are lower bounds, and the message names the remedy.
     """
+    gpus.check_memory(job, agent)
     settings, placements, at = job.settings, job.placements, job.folder.path
     workers, machine = len(placements), settings.machine
     trained = 4 * sum(p.numel() for p in agent.parameters() if p.requires_grad)
     frozen = 4 * sum(p.numel() for p in agent.parameters()) - trained
-    optimizers = 1 if settings.optimizer.shared_optimizer else workers
+    optimizers = 1 if job.optimizer.shared_optimizer else workers
     copies = 2 + settings.method.has_target
     shared = frozen + trained * (copies + optimizers * moment_count(settings.optimizer))
     arrays = job.algorithm().shared_arrays()

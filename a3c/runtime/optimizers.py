@@ -36,14 +36,16 @@ def apply_gradient(
     weights: Tensor,  # [P]
     gradient: Tensor,  # [P], contiguous
     moments: Tensor,  # [moment_count, P]
+    skip: Tensor,  # a float: 1 to change nothing, and else 0
     step: int,  # counted from 1
     lr: float,
     momentum: float,
 ) -> None:
     """Take one step of RMSprop or Adam, changing `weights` and `moments` in place."""
     if settings.optimizer == "rmsprop":
+        gradient = gradient.where(skip == 0, 0)
         # Computed apart and then copied, so that no worker sees it decayed but not yet added to.
-        squares = moments[0].lerp(gradient.square(), 1 - RMSPROP_DECAY)
+        squares = moments[0].lerp(gradient.square(), (1 - RMSPROP_DECAY) * (1 - skip))
         moments[0].copy_(squares)
         weights.addcdiv_(gradient, squares.sqrt_().add_(EPSILON), value=-lr)
         return
@@ -54,8 +56,9 @@ def apply_gradient(
         [mean],
         [square],
         largest,
-        [torch.tensor(step - 1.0)],  # it adds the one itself
+        [torch.full_like(skip, step - 1)],  # it adds the one itself
         fused=True,
+        found_inf=skip,
         lr=lr,
         beta1=momentum,
         beta2=ADAM_DECAY,

@@ -64,7 +64,7 @@ class Reporter:
                 self.send("warning", {"text": text})
         return completed
 
-    def count(self, rollout: Rollout, actor: Actor) -> None:
+    def count(self, rollout: Rollout, actors: list[Actor]) -> None:
         """Add a rollout to the counters and the next report. Fails if steps keep being dropped."""
         sums, self._returns_so_far = running_sums(
             rollout.rewards, rollout.ended, self._returns_so_far
@@ -79,9 +79,11 @@ class Reporter:
         counts[Count.STEPS] += steps
         counts[Count.EPISODES] += len(returns)
         counts[Count.DROPPED_STEPS] += steps - used
-        counts[Count.SIMULATOR_MICROSECONDS] += round(actor.simulator_seconds * 1e6)
+        for actor in actors:
+            counts[Count.SIMULATOR_MICROSECONDS] += round(actor.simulator_seconds * 1e6)
+            actor.simulator_seconds = 0.0
         counts[Count.BUSY_MICROSECONDS] += round((now - self._counted_at) * 1e6)
-        self._counted_at, actor.simulator_seconds = now, 0.0
+        self._counted_at = now
 
         self._dropped_in_a_row = (
             0 if used or rollout.failures else self._dropped_in_a_row + len(rollout.valid)

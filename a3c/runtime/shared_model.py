@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from a3c.devices import to_device
 from a3c.maths.moments import pooled
 from a3c.networks.agent import Agent
 from a3c.runtime.optimizers import moment_count
@@ -82,15 +83,15 @@ class LocalModel:
     """
 
     def __init__(self, agent: Agent, shared_model: SharedModel, device: str = "cpu") -> None:
-        self.agent, self.shared_model = agent.to(device), shared_model
-        self.parameters = _trained(agent)
-        self.weights = shared_model.weights.to(device, copy=True)
-        _bind(self.parameters, self.weights)
-        _bind(_frozen(agent), shared_model.frozen.to(device))
         buffers = list(agent.buffers())
         for buffer, shared in zip(buffers, views(shared_model.buffers, buffers), strict=True):
             buffer.copy_(shared)
-        sizes = {name: sum(map(_padded_size, ps)) for name, ps in agent.parameter_groups().items()}
+        self.agent, self.shared_model = agent.to(device), shared_model
+        self.parameters, self.parameter_groups = _trained(agent), agent.parameter_groups()
+        self.weights = shared_model.weights.to(device, copy=True)
+        _bind(self.parameters, self.weights)
+        _bind(_frozen(agent), shared_model.frozen.to(device))
+        sizes = {name: sum(map(_padded_size, ps)) for name, ps in self.parameter_groups.items()}
         self.groups = dict(zip(sizes, _slices(list(sizes.values())), strict=True))
         normalizers = agent.normalizers()
         columns = _slices([len(normalizer.mean) for normalizer in normalizers])
@@ -106,7 +107,8 @@ class LocalModel:
 
     def pull(self, averaged: bool = False) -> None:
         """Copy the shared weights, or their running average, into the agent."""
-        self.weights.copy_(self.shared_model.average if averaged else self.shared_model.weights)
+        source = self.shared_model.average if averaged else self.shared_model.weights
+        self.weights.copy_(to_device(source, self.weights.device))
 
     def push_statistics(self, rank: int) -> None:
         """Move the normalizers' pending samples into this worker's row of the shared statistics."""

@@ -43,7 +43,7 @@ class Supervisor:
         """Build the shared model from `agent`, and from any checkpoint that is `resumed`."""
         self.job = job
         self.shared_model = SharedModel(
-            agent, job.settings.optimizer, len(job.placements), job.settings.method.has_target
+            agent, job.optimizer, len(job.placements), job.settings.method.has_target
         )
         self.counters = Counters(len(job.placements), resumed.record if resumed else {})
         if resumed:

@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 from torch import Tensor
-from torch.linalg import vector_norm
 
+from a3c.devices import Download
 from a3c.errors import RunFailed
 from a3c.maths.whitening import Whitener
 from a3c.runtime.counters import Count, Counters
@@ -30,8 +30,9 @@ SCHEDULES = {
 class HogwildUpdate:
     """Applies a loss's gradient to the shared weights with no lock (Niu et al., 2011).
 
-    The gradient is taken on the local copy, checked, whitened and clipped. Afterwards the local
-    copy is refreshed.
+    The gradient is taken on the local copy, and is checked, whitened, clipped and turned into the
+    optimizer's step on that copy's device. The host adds the step to the shared weights, and then
+    refreshes the copy.
     """
 
     def __init__(
@@ -51,14 +52,19 @@ class HogwildUpdate:
         self._copied_at = counters.total(Count.UPDATES)  # the update count at the last `pull`
         self._skips_in_a_row = self._own_updates = 0
         self._group_updates = dict.fromkeys(local.groups, 0)
-        self._gradient = torch.zeros_like(local.weights)
+        self._gradient, self._step = (torch.zeros_like(local.weights) for _ in range(2))
         self._gradient_parts = views(self._gradient, local.parameters)
-        self._on_host = self._gradient.cpu()  # the same tensor, unless this worker has a GPU
-        parts = views(self._on_host, local.parameters)
-        self._whiteners = [Whitener(part) for part in parts if settings.whiten]
+        self._group_of = [name for name, own in local.parameter_groups.items() for _ in own]
+        self._whiteners = {
+            name: Whitener(views(self._gradient[group], local.parameter_groups[name]))
+            for name, group in local.groups.items()
+            if settings.whiten
+        }
         self._heartbeat = counters.heartbeat(rank)
-        self._optimizer = 0 if settings.shared_optimizer else rank  # its index in `moments`
-        self._steps = local.shared_model.optimizer_steps.numpy()[:, self._optimizer]
+        optimizer = rank % len(local.shared_model.moments)
+        self._shared_moments = local.shared_model.moments[optimizer]
+        self._moments = self._shared_moments.to(local.weights.device)  # on the CPU, the same
+        self._steps = local.shared_model.optimizer_steps.numpy()[:, optimizer]
         local_workers = len(self._steps) - 1
         self._momentum = (
             adam_momentum(local_workers + node.other_workers)
@@ -76,22 +82,33 @@ class HogwildUpdate:
         return SCHEDULES[self.settings.lr_schedule](min(self.progress, 1))
 
     def __call__(self, loss: Tensor) -> None:
-        local = self.local
-        parts = torch.autograd.grad(loss, local.parameters, materialize_grads=True)
-        torch.foreach.copy_(self._gradient_parts, parts)
-        gradient = self._on_host.copy_(self._gradient)
-        norms = {name: vector_norm(gradient[part]).item() for name, part in local.groups.items()}
-        # Checked before clipping, which would spread one NaN over the whole gradient.
-        if math.isfinite(norm := math.hypot(*norms.values())):
-            self.gradient_norm, self._skips_in_a_row = norm, 0
-            for whiten in self._whiteners:
+        groups = self._differentiate(loss)
+        gradients = [self._gradient[group] for group in groups.values()]
+        norms = torch.stack(torch.foreach.norm(gradients))
+        # Momentum must not move a group that has no gradient. A NaN in any stops them all.
+        skips = (norms * (norms.sum() < math.inf) > 0).logical_not_().float()
+        self._step.zero_()
+        scales = (self.settings.max_grad_norm / norms).clamp_(max=1)
+        for name, gradient, scale in zip(groups, gradients, scales, strict=True):
+            if whiten := self._whiteners.get(name):
+                gradient.nan_to_num_(0, 0, 0)
                 whiten()
-            with self._maybe_locked():
-                self._apply(gradient, norms)
-        else:
-            self._skip()
+            gradient.mul_(scale)
+        with self._maybe_locked():
+            for name, skip in zip(groups, skips, strict=True):
+                self._optimize(name, skip)
+            arrays = Download({"step": self._step, "norms": norms}).wait()
+            self._apply(
+                torch.from_numpy(arrays["step"]),
+                dict(zip(groups, arrays["norms"].tolist(), strict=True)),
+            )
         self.pull()
         self._heartbeat()
+
+    def save_moments(self) -> None:
+        """Copy a GPU's optimizer moments to shared memory, where checkpoints and restarts look."""
+        if self._moments is not self._shared_moments:
+            self._shared_moments.copy_(self._moments)
 
     def pull(self) -> None:
         """Copy the shared weights to the local agent."""
@@ -107,27 +124,36 @@ class HogwildUpdate:
                 return self._lock.acquire(timeout=0.2, poll_interval=0.0002)
             self._heartbeat()
 
-    def _apply(self, gradient: Tensor, norms: dict[str, float]) -> None:
-        """Clip each parameter group's gradient, step the optimizer, and move the weight average."""
-        settings, shared_model = self.settings, self.local.shared_model
+    def _differentiate(self, loss: Tensor) -> dict[str, slice]:
+        """Fill in the gradient, and return the parameter groups that the loss depends on."""
+        local = self.local
+        parts = torch.autograd.grad(loss, local.parameters, allow_unused=True)
+        used = [index for index, part in enumerate(parts) if part is not None]
+        if len(used) < len(parts):
+            self._gradient.zero_()
+        torch.foreach.copy_([self._gradient_parts[i] for i in used], [parts[i] for i in used])
+        return {self._group_of[i]: local.groups[self._group_of[i]] for i in used}
+
+    def _optimize(self, name: str, skip: Tensor) -> None:
+        """Advance a group's moments, and put the optimizer's step for it in `_step`."""
+        # Adam corrects for a group's own number of steps. Other workers leave it out as often.
+        steps, share = int(self._steps.sum()) + 1, self._group_updates[name] + 1
+        count = max(steps * share // (self._own_updates + 1), 1)
+        group, lr = self.local.groups[name], self.settings.rate(name) * self.lr_factor
+        tensors = self._step[group], self._gradient[group], self._moments[:, group]
+        apply_gradient(self.settings, *tensors, skip, count, lr, self._momentum)
+
+    def _apply(self, step: Tensor, norms: dict[str, float]) -> None:
+        """Add a step to the shared weights and move their average, unless it was skipped."""
+        if not math.isfinite(norm := math.hypot(*norms.values())):
+            self._skip()
+            return
+        self.gradient_norm, self._skips_in_a_row, shared_model = norm, 0, self.local.shared_model
+        shared_model.weights.add_(step)
         self._steps[self.rank] += 1
         self._own_updates += 1
-        steps = int(self._steps.sum())
-        for name, group in self.local.groups.items():
-            if not norms[name]:  # the loss left it out, and momentum must not move it either
-                continue
-            # Adam corrects for a group's own number of steps. Other workers leave it out as often.
-            self._group_updates[name] += 1
-            step = max(steps * self._group_updates[name] // self._own_updates, 1)
-            if norms[name] > settings.max_grad_norm:
-                gradient[group].mul_(settings.max_grad_norm / norms[name])
-            lr = settings.rate(name) * self.lr_factor
-            tensors = (
-                shared_model.weights[group],
-                gradient[group],
-                shared_model.moments[self._optimizer, :, group],
-            )
-            apply_gradient(settings, *tensors, step, lr, self._momentum)
+        for name, size in norms.items():
+            self._group_updates[name] += size > 0
         self.counters.rows[self.rank, Count.UPDATES] += 1
         updates = self.counters.total(Count.UPDATES)
         self.staleness.append(updates - 1 - self._copied_at)

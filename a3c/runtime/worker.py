@@ -3,13 +3,15 @@
 import contextlib
 import math
 import time
+from typing import Any
 
 import torch
 
+from a3c.devices import finish_downloads
 from a3c.errors import RunFailed
 from a3c.experience.actor import Actor
 from a3c.experience.backends import BACKENDS, TWINS
-from a3c.experience.rollout import Rollout, collect
+from a3c.experience.collecting import collect
 from a3c.experience.vector_env import HasAttributes
 from a3c.isolation import seed_globals, users_code
 from a3c.networks.agent import Agent
@@ -54,10 +56,10 @@ class Worker:
         self._seed_key = seed_key
         torch.manual_seed(seed := derived_seed(settings.run.seed, Stream.EXPLORATION, *seed_key))
         seed_globals(seed)
-        context = SharedContext(job, self.local, counters, rank)
-        self.algorithm = algorithm.attach(self.local.agent, context)
+        self.context = SharedContext(job, self.local, counters, rank)
+        self.algorithm = algorithm.attach(self.local.agent, self.context)
         self.reporter = Reporter(job, counters, send, rank)
-        self.actor: Actor | None = None  # None while the test process has the only environment
+        self.actors: list[Actor] = []  # none while the test process has the only environment
         self._attributes_serial = 0  # of the last `set_env_attr` call that was applied
         place = {
             "env": placement.task.name,
@@ -76,29 +78,30 @@ class Worker:
         self._sync_attributes()
         if self.job.one_environment:
             self._take_turns()
-        if self.actor is None or self._tester_needs_this_core():
+        if not self.actors or self._tester_needs_this_core():
             time.sleep(0.02)
             self.update.pull()
             self.reporter.restart_clock()
             return True
-        if not math.isfinite(self.local.weights.sum()):
+        if not math.isfinite(self.local.shared_model.weights.sum()):
             raise RunFailed("the shared weights are not finite")
 
         self.update.progress = self.job.schedule(self.counters)
-        rollout = collect(self.actor, self.job.settings.learning.num_steps, self._must_stop)
+        rollout = collect(self.actors, self.job.settings.learning.num_steps, self._must_stop)
         reporting = self.reporter.is_due()
         if rollout.valid.any():
+            self.local.agent.learning_agent().observe(rollout.observations, rollout.valid)
             with self.algorithm.diagnostics(rollout) if reporting else contextlib.nullcontext():
                 self.algorithm.learn(rollout, self.update)
-            self._share_statistics(rollout)
-        self.reporter.count(rollout, self.actor)
+            self._share_statistics()
+        self.reporter.count(rollout, self.actors)
         if reporting:
+            self.update.save_moments()
             self.reporter.report(self.algorithm.take_metrics(), self.update)
         return True
 
-    def _share_statistics(self, rollout: Rollout) -> None:
-        """Add the rollout to the running statistics, and take in what other workers have added."""
-        self.local.agent.learning_agent().observe(rollout.observations, rollout.valid)
+    def _share_statistics(self) -> None:
+        """Add to the shared running statistics, and take in what other workers have added."""
         self.local.push_statistics(self.rank)
         # Pooling reads every worker's row, so with many workers each does it less often.
         self._rollouts, every = self._rollouts + 1, 1 + len(self.job.placements) // 4
@@ -108,12 +111,12 @@ class Worker:
     def _sync_attributes(self) -> None:
         """Pass on what `set_env_attr` has set since the last rollout."""
         if (
-            not self.actor
+            not self.actors
             or self.counters.rows.item(MAIN, Count.ATTRIBUTES) <= self._attributes_serial
         ):
             return
-        if self._backend not in TWINS and isinstance(self.actor.envs, HasAttributes):
-            self._set_attributes(self.actor.envs)
+        if self._backend not in TWINS and isinstance(self.actors[0].envs, HasAttributes):
+            self._set_attributes([actor.envs for actor in self.actors])
         else:
             append_line(
                 self.reporter.log, "moving to the gymnasium back end, whose tasks have attributes"
@@ -121,18 +124,20 @@ class Worker:
             self._close_envs()
             self._open_envs()
 
-    def _set_attributes(self, envs: HasAttributes) -> None:
+    def _set_attributes(self, groups: list[Any]) -> None:
         attributes, known = read_attributes(self.job.folder), self._attributes_serial
         with users_code():
             values = {
                 name: each.value() for name, each in attributes.items() if each.serial > known
             }
-        for name in envs.set_attributes(values):
+        for name in sorted({name for envs in groups for name in envs.set_attributes(values)}):
             text = f"set_env_attr: the environment had no attribute {name!r}, so it may not read it"
             self.send("warning", {"text": text})
         self._attributes_serial = newest_serial(attributes)
 
     def close(self) -> None:
+        finish_downloads()
+        self.update.save_moments()
         if self.reporter.unreported_steps:
             self.reporter.report(self.algorithm.take_metrics(), self.update)
         self._close_envs()
@@ -145,7 +150,7 @@ class Worker:
 
     def _take_turns(self) -> None:
         """Close the only environment between episodes if the tester wants it, or reopen it."""
-        if not self.actor:
+        if not self.actors:
             self._open_envs()
         elif self.counters.rows[TESTER, Count.WANTS_ENVIRONMENT] and self.reporter.episode_ended:
             self._close_envs()
@@ -159,26 +164,28 @@ class Worker:
         return derived_seed(self.job.settings.run.seed, Stream.ENVIRONMENTS, *self._seed_key)
 
     def _open_envs(self) -> None:
-        """Build the environments and the actor, unless the test process wants the only one."""
+        """Build the environments and their actors, unless the test process wants the only one."""
         # Set before the check, so that the worker and the test process never both go ahead.
         self.counts[Count.HOLDS_ENVIRONMENT] = 1
         if self.counters.rows[TESTER, Count.WANTS_ENVIRONMENT]:
             self.counts[Count.HOLDS_ENVIRONMENT] = 0
             return
-        placement, size = self.job.placements[self.rank], self.job.settings.machine.envs_per_worker
+        placement, size = self.job.placements[self.rank], self.context.acting_envs
         has_attributes, self._attributes_serial = self.counters.rows[MAIN, Count.ATTRIBUTES], 0
         self._backend = placement.backend_for(bool(has_attributes))
-        envs = BACKENDS[self._backend](
-            placement.task, size, self._seed(), self.counters.heartbeat(self.rank)
-        )
-        if has_attributes and isinstance(envs, HasAttributes):
-            self._set_attributes(envs)
+        task, heartbeat = placement.task, self.counters.heartbeat(self.rank)
+        seeds = (self._seed() + size * group for group in range(placement.groups))
+        groups = [BACKENDS[self._backend](task, size, seed, heartbeat) for seed in seeds]
+        if has_attributes and isinstance(groups[0], HasAttributes):
+            self._set_attributes(groups)
         with torch.inference_mode():
-            self.actor = Actor(envs, placement.task.spaces, self.local.agent, explore=True)
+            self.actors = [
+                Actor(envs, task.spaces, self.local.agent, explore=True) for envs in groups
+            ]
         self.reporter.begin_episodes()
 
     def _close_envs(self) -> None:
-        if self.actor:
-            self.actor.envs.close()
-        self.actor, self.counts[Count.HOLDS_ENVIRONMENT] = None, 0
+        for actor in self.actors:
+            actor.envs.close()
+        self.actors, self.counts[Count.HOLDS_ENVIRONMENT] = [], 0
         self._seed_key[2] = self.counters.total(Count.STEPS)  # so that the next ones get new seeds

@@ -134,7 +134,9 @@ class OptimizerSettings:
         None, "Adam's first beta (default: 0.75 with one worker, falling to 0 with four)."
     )
     whiten: bool = setting(True, "Decorrelate each layer's gradient before the update rule.")
-    shared_optimizer: bool = setting(True, "Share the optimizer's statistics among the workers.")
+    shared_optimizer: bool = setting(
+        True, "Share the optimizer's statistics among the workers, unless any has a GPU."
+    )
     lr: Positive = setting(1e-3, "Learning rate.")
     critic_lr: Positive | None = setting(None, "The critic's learning rate (default: 3 x --lr).")
     lr_schedule: Annotated[Literal["linear", "cosine", "constant"], AnyCase] = setting(
@@ -156,7 +158,7 @@ class MachineSettings:
     """Processes and devices."""
 
     workers: Annotated[Count, Field(le=1024)] | None = setting(
-        None, "Worker processes (default: the usable cores)."
+        None, "Worker processes (default: the usable cores, or a few for each GPU)."
     )
     workers2: Annotated[Count, Field(le=1024)] | None = setting(
         None, "Further workers, on --env2 (default: 1)."
@@ -176,6 +178,14 @@ class MachineSettings:
     )
     max_restarts: Whole = setting(5, "Restarts of one process in ten minutes before giving up.")
     debug: bool = setting(False, "Run everything in this process, for a debugger or profiler.")
+
+    @property
+    def has_gpu(self) -> bool:
+        return max(self.gpu_ids) >= 0
+
+    @property
+    def all_on_gpus(self) -> bool:
+        return min(self.gpu_ids) >= 0
 
     @property
     def all_workers(self) -> int:

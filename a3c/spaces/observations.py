@@ -28,7 +28,7 @@ class Image:
     scale: float  # brings pixels to about [0, 1]
 
     def encode(self, values: np.ndarray) -> np.ndarray:  # [B, H, W, C]
-        """Put a batch's channels last in memory, where convolutions on a CPU are fastest."""
+        """Put a batch's channels last, where convolutions are fastest."""
         return values.transpose(self.axes).reshape(len(values), *self.shape)
 
 
@@ -101,7 +101,7 @@ class ObservationCodec:
             pixels = image.encode(_stack(observations, image.path, image.space))
             if is_bytes := image.space.dtype == np.uint8:
                 pixels = _exactly(pixels, np.uint8, image.path, image.space)
-            arrays[name] = np.array(pixels, np.uint8 if is_bytes else self._dtype, order="C")
+            arrays[name] = np.array(pixels, np.uint8 if is_bytes else self._dtype)
         return arrays
 
     def needs_float64(self, observation: Any) -> bool:

@@ -12,7 +12,8 @@ import a3c
 from a3c.algorithms.a3c import A3C
 from a3c.experience.actor import Actor
 from a3c.experience.backends import BACKENDS
-from a3c.experience.rollout import Rollout, collect
+from a3c.experience.collecting import collect
+from a3c.experience.rollout import Rollout
 from a3c.experience.task import open_task
 from a3c.learning import build_algorithm
 from a3c.parts.unreal.heads import FRAMES

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import a3c
-from a3c.experience.rollout import collect
+from a3c.experience.collecting import collect
 from a3c.runtime.shared_model import LocalModel, SharedModel
 from tests.commands import command
 from tests.support import TWO_PASSES, metrics, new_actor, parts, quick, weights

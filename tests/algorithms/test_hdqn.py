@@ -6,7 +6,7 @@ import torch
 
 import a3c
 from a3c.algorithms.hdqn import HDQN
-from a3c.experience.rollout import collect
+from a3c.experience.collecting import collect
 from tests.support import Clock, metrics, new_actor, parts, quick
 
 

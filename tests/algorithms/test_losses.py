@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from a3c.experience.rollout import collect
+from a3c.experience.collecting import collect
 from a3c.learning import RewardShaper
 from a3c.networks.normalizer import Spread
 from a3c.settings import Settings

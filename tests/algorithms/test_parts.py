@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import a3c
-from a3c.experience.rollout import collect
+from a3c.experience.collecting import collect
 from a3c.parts.unreal.reward_windows import RewardWindows
 from tests.algorithms.test_losses import gradients, learning
 from tests.api.test_spaces import IMAGE, Strict

@@ -9,7 +9,7 @@ import torch
 from torch import distributions
 
 import a3c
-from a3c.experience.rollout import collect
+from a3c.experience.collecting import collect
 from tests.algorithms.test_value_losses import batch, fix, learner_for
 from tests.support import Clock, quick
 

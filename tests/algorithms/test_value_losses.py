@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from a3c.experience.rollout import collect
+from a3c.experience.collecting import collect
 from a3c.learning import Transitions
 from tests.support import Clock, new_actor, parts, seasoned
 
@@ -16,6 +16,7 @@ def learner_for(env, rank=0, workers=1, steps=0, **values):
     task, algorithm = parts(env, normalize_rewards=False, **values)
     context = SimpleNamespace(
         rank=rank,
+        acting_envs=algorithm.settings.machine.envs_per_worker,
         task=task,
         step_seconds=lambda: 0,
         workers=workers,

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import a3c
-from a3c.experience.rollout import collect
+from a3c.experience.collecting import collect
 from a3c.learning import RewardShaper
 from a3c.networks.memory import Memory
 from a3c.networks.normalizer import LIMIT

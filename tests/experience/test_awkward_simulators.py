@@ -11,8 +11,8 @@ import pytest
 from gymnasium.vector import SyncVectorEnv
 
 import a3c
+from a3c.experience.collecting import collect
 from a3c.experience.concurrent_envs import ProcessVectorEnv
-from a3c.experience.rollout import collect
 from tests.algorithms.test_sac_and_hindsight import Walk
 from tests.algorithms.test_value_losses import learner_for
 from tests.experience.simulators import Counter, Fragile, Shared

@@ -6,7 +6,7 @@ import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import a3c
-from a3c.experience.rollout import collect
+from a3c.experience.collecting import collect
 from tests.support import Cue, learned, new_actor, parts, quick
 
 MODES = [mode.value for mode in AutoresetMode]

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import a3c
 from a3c.experience.actor import Actor
+from a3c.experience.collecting import collect
 from a3c.experience.concurrent_envs import ThreadVectorEnv
 from a3c.experience.gymnasium_envs import GymnasiumVectorEnv
-from a3c.experience.rollout import collect
 from tests.experience.simulators import Fragile, Ported, Shared, Straggler
 from tests.support import Clock, metrics, new_actor, parts, quick, same, seasoned, wait_for, weights
 

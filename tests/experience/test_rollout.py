@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from a3c.errors import RunFailed
+from a3c.experience.collecting import collect
 from a3c.experience.episodes import play
-from a3c.experience.rollout import collect
 from tests.support import Clock, new_actor, parts, seasoned
 
 

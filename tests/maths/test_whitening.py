@@ -14,7 +14,7 @@ shapes = st.lists(st.integers(0, 6), max_size=4)
 def whitened(gradients):
     """What becomes of the last of `gradients`."""
     buffer = torch.zeros_like(gradients[0])
-    whiten = Whitener(buffer)
+    whiten = Whitener([buffer])
     for gradient in gradients:
         buffer.copy_(gradient)
         whiten()
@@ -44,7 +44,9 @@ def test_it_follows_the_formula():
     expected = inverse_root([g @ g.T for g in units]) @ units[-1]
     expected = expected @ inverse_root([g.T @ g for g in units])
     expected *= vector_norm(gradients[-1]).item() / np.linalg.norm(expected)
-    np.testing.assert_allclose(whitened(gradients), expected, rtol=1e-3, atol=1e-4)
+    np.testing.assert_allclose(
+        whitened(gradients), expected, atol=whitening.TOLERANCE * np.abs(expected).max()
+    )
 
 
 def test_an_input_that_falls_silent_does_no_harm():

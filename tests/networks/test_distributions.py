@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import distributions as reference
 
-from a3c.experience.rollout import collect
+from a3c.experience.collecting import collect
 from a3c.networks.distributions import ILLEGAL, Beta, Categorical, Gaussian, StateGaussian
 from a3c.networks.memory import Memory, SmoothNoise
 from tests.support import new_actor, parts

@@ -11,6 +11,7 @@ step at a time.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from torch import Tensor
 from a3c import Algorithm, Rollout, Spec
 from a3c.algorithms.dqn import DQN
 from a3c.algorithms.hdqn.agent import HierarchicalAgent
-from a3c.learning import Format, Ineffective, Layout, Prioritized, Transitions, Update
+from a3c.learning import Format, Ineffective, Layout, Prioritized, Transitions, Update, when_on_host
 from a3c.networks import LIMIT, QDesign, Tensors
 from a3c.parts.curiosity import ICMNetwork
 from a3c.settings import Count, NotNegative, Settings, setting
@@ -87,20 +88,20 @@ class HDQN(Macro):
         self.samplers = [Prioritized(column, self.random, alpha) for column in columns]
 
     def learn(self, rollout: Rollout, update: Update) -> None:
-        vectors = rollout.observations["vector"][1:].cpu().numpy()[rollout.valid]
-        for curiosity in self.curiosities:
-            curiosity.observe(vectors)
-        used = rollout.samples["members"][rollout.tensor(rollout.valid)][:, 1:].float()
-        self.log(**{f"sub_policy_{i}": column for i, column in enumerate(used.unbind(1))})
+        when_on_host(rollout.observations["vector"][1:], partial(self._observe, rollout.valid))
         super().learn(rollout, update)
 
-    def decisions(self, rollout: Rollout) -> dict[str, np.ndarray]:
-        arrays = {name: tensor.cpu().numpy() for name, tensor in rollout.samples.items()}
-        return {"action": arrays["discrete"], "members": arrays["members"]}
+    def _observe(self, valid: np.ndarray, vectors: np.ndarray) -> None:
+        for curiosity in self.curiosities:
+            curiosity.observe(vectors[valid])
+
+    def decisions(self, samples: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {"action": samples["discrete"], "members": samples["members"]}
 
     def admit(self, gone: np.ndarray, new: np.ndarray) -> None:
         super().admit(gone, new)
         owners = self.worker.arrays["members"][self.replay.own][new].T
+        self.log(**{f"sub_policy_{i}": torch.from_numpy(own) for i, own in enumerate(owners[1:])})
         for sampler, own in zip(self.samplers, owners, strict=True):
             sampler.replace(gone, new[own])
 
@@ -112,7 +113,7 @@ class HDQN(Macro):
             batch = self.batch(rows, weights, 1 if member else self.agent.hold.steps, like)
             own = torch.zeros_like(batch.weights)
             own[member] = batch.weights[member] * len(draws)  # the loss is a mean over all rows
-            batch = batch._replace(actions=batch.actions[:, [0 if member else 1]], weights=own)
+            batch = batch._replace(actions=batch.actions[:, 0 if member else 1, None], weights=own)
             inverse_error = torch.zeros_like(batch.returns)
             if member and self.bonus:
                 bonus, loss, inverse_error = self._curiosity(self.curiosities[member - 1], batch)
@@ -122,10 +123,10 @@ class HDQN(Macro):
             batches.append(batch)
             inverse_errors.append(inverse_error)
         loss, errors = self.td_loss(_joined(batches))
-        update(sum(losses, loss))
         for index, (member, (rows, _)) in enumerate(draws.items() if self.prioritized else ()):
             error = errors[member, index * count :][:count].abs() + inverse_errors[index]
-            self.samplers[member].revise(rows, error.cpu().numpy())
+            when_on_host(error, partial(self.samplers[member].revise, rows))
+        update(sum(losses, loss))
         if losses:
             self.log(icm_bonus=torch.cat(bonuses), icm_loss=torch.stack(losses))
 
@@ -139,8 +140,8 @@ class HDQN(Macro):
             errors, losses, inverse_error = icm(inputs, {"discrete": batch.actions})
         assert inverse_error is not None
         errors = errors.nan_to_num(posinf=0)
-        spread = icm.bonus_statistics.including(errors.cpu().numpy())
-        return (errors / spread).clamp(max=LIMIT), losses, inverse_error
+        when_on_host(errors, icm.bonus_statistics.including)
+        return (errors / icm.bonus_statistics.divisor).clamp(max=LIMIT), losses, inverse_error
 
 
 def _rows(parts: list[Tensors]) -> Tensors:

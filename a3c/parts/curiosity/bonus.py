@@ -13,7 +13,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from a3c import Part, Rollout
-from a3c.learning import ReturnSpread
+from a3c.learning import ReturnSpread, when_on_host
 from a3c.maths import generalized_advantages, masked_mean
 from a3c.networks import LIMIT, ActorCritic, Outputs, Value
 from a3c.parts.curiosity.networks import CuriosityNetwork, ICMNetwork, RNDNetwork
@@ -48,7 +48,7 @@ class Curiosity(Part):
         self._loss: Tensor | float = 0.0
 
     def advantages(self, rollout: Rollout, outputs: Outputs, advantages: Tensor) -> Tensor:
-        bonuses = rollout.tensor(self.bonuses(rollout, outputs)) + rollout.extras.get("bonuses", 0)
+        bonuses = self.bonuses(rollout, outputs) + rollout.extras.get("bonuses", 0)
         if not self._is_last:
             rollout.extras["bonuses"] = bonuses
             return advantages
@@ -60,17 +60,19 @@ class Curiosity(Part):
         rollout.extras["bonus_returns"] = gains + values[:-1]
         return advantages + self.bonus * gains
 
-    def bonuses(self, rollout: Rollout, outputs: Outputs) -> np.ndarray:  # [T, B]
+    def bonuses(self, rollout: Rollout, outputs: Outputs) -> Tensor:  # [T, B]
         """The network's error over the spread of its discounted sum. This readies `loss` too."""
         network, valid = self.network, rollout.valid
-        network.observe(rollout.observations["vector"][1:].cpu().numpy()[valid])
+        when_on_host(rollout.observations["vector"][1:], lambda rows: network.observe(rows[valid]))
         with self.agent.learning_precision():
             surprise = network(network.view(outputs.rows, outputs.inputs), rollout.flat_samples())
         self._loss = rollout.mean(surprise.losses.view(valid.shape))
-        errors = np.nan_to_num(surprise.errors.cpu().numpy(), posinf=0).reshape(valid.shape) * valid
-        bonuses = (errors / self.spread(errors, np.zeros_like(valid), valid)).clip(max=LIMIT)
-        self.log(**{f"{self.name}_bonus": torch.from_numpy(bonuses[valid])})
-        self.log(**{f"{self.name}_loss": self._loss})
+        errors = surprise.errors.float().nan_to_num(posinf=0).view(valid.shape) * rollout.tensor(
+            valid
+        )
+        when_on_host(errors, lambda values: self.spread(values, np.zeros_like(valid), valid))
+        bonuses = (errors / network.bonus_statistics.divisor).clamp(max=LIMIT)
+        self.log(**{f"{self.name}_bonus": rollout.mean(bonuses), f"{self.name}_loss": self._loss})
         return bonuses
 
     def loss(self, rollout: Rollout, outputs: Outputs) -> Tensor | float:

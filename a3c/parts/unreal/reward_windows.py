@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from a3c import Rollout
+from a3c.learning import to_device
 from a3c.networks import Tensors
 
 KEPT = 256  # windows of each kind
@@ -41,7 +42,9 @@ class RewardWindows:
                 rows = [step + back]
                 while len(rows) < self.frames:
                     rows.insert(0, rows[0] - int(rows[0] > 0 and not filler[rows[0] - 1, env]))
-                window = {name: tensor[rows, env] for name, tensor in observations.items()}
+                window = {
+                    k: torch.stack([x[row, env] for row in rows]) for k, x in observations.items()
+                }
                 kind.append((window, signs[step, env]))
 
     def draw(self, count: int) -> tuple[Tensors, Tensor]:
@@ -53,4 +56,4 @@ class RewardWindows:
             for index in self.random.integers(len(kind), size=max(count // len(kinds), 1))
         ]
         windows = {name: torch.stack([w[name] for w, _ in drawn]) for name in drawn[0][0]}
-        return windows, torch.tensor([sign for _, sign in drawn], device=windows["vector"].device)
+        return windows, to_device(np.array([sign for _, sign in drawn]), windows["vector"].device)

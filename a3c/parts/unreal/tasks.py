@@ -65,8 +65,8 @@ class Unreal(Part):
 
     def rewards(self, rollout: Rollout, outputs: Outputs, rewards: Tensor) -> Tensor:
         """Keep the rollout, with the task's rewards and with those that the critic learns from."""
-        scaled, terminated = rewards.cpu().numpy(), self.algorithm.shaper.terminated(rollout)
-        self.history.append(replace(rollout, rewards=scaled, terminated=terminated, extras={}))
+        terminated = self.algorithm.shaper.terminated(rollout)
+        self.history.append(replace(rollout, terminated=terminated, extras={"rewards": rewards}))
         self.windows.add(rollout)
         return rewards
 
@@ -88,7 +88,10 @@ class Unreal(Part):
         return sum(getattr(self, name) * term for name, term in terms.items())
 
     def _value_replay(self, old: Rollout, outputs: Outputs) -> Tensor:
-        rewards, terminated, valid = map(old.tensor, (old.rewards, old.terminated, old.valid))
+        rewards, (terminated, valid) = (
+            old.extras["rewards"],
+            map(old.tensor, (old.terminated, old.valid)),
+        )
         returns = n_step_returns(
             rewards, outputs.values.detach(), terminated, valid, self.algorithm.discount
         )
