@@ -36,8 +36,8 @@ class Download:
             self._arrive()
             return
         self._tensors = {k: x.detach().to("cpu", non_blocking=True) for k, x in tensors.items()}
-        self._done = torch.Event(next(iter(tensors.values())).device)
-        self._done.record()
+        self._done = torch.cuda.Event(blocking=True)  # spinning would take a simulator's core
+        self._done.record(torch.cuda.current_stream(next(iter(tensors.values())).device))
         _on_their_way.append(self)
 
     def wait(self) -> Arrays:
@@ -45,7 +45,9 @@ class Download:
         if self in _on_their_way:
             self._done.synchronize()
             while self in _on_their_way:
-                _on_their_way.popleft()._arrive()
+                earlier = _on_their_way.popleft()
+                earlier._done.synchronize()  # over already, unless it is of another device
+                earlier._arrive()
         return self._arrays
 
     def _arrive(self) -> None:
@@ -55,7 +57,10 @@ class Download:
 
 
 def when_on_host(tensor: Tensor, then: Callable[[np.ndarray], object]) -> None:
-    """Call `then` with the tensor's values: on the CPU at once, and else at the next wait."""
+    """Call `then` with the tensor's values: on the CPU at once, and else at the next wait.
+
+    That may be within an acting step, and so in inference mode.
+    """
     Download({"": tensor}, lambda arrays: then(arrays[""]))
 
 

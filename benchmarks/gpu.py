@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,13 +76,18 @@ def residual(seed: int) -> Iterator[Result]:
     yield Result("On the GPU", f"{gpu:,.0f}, or {gpu / cpu:.1f} times", "5 times", gpu >= 5 * cpu)
 
 
+def duration(began: float) -> Iterator[Result]:
+    minutes = (time.monotonic() - began) / 60
+    yield Result("All of this, in minutes", f"{minutes:.1f}", "10", minutes < 10)
+
+
 def main(seed: int = 1) -> None:
     if not torch.cuda.device_count():
         sys.exit("torch finds no GPU")
     header("Measurement", "Result", "Target", "Met")
-    missed = False
-    for part in (tests, partial(pong, seed), partial(residual, seed)):
-        for name, figure, target, met in part():
+    missed, began = False, time.monotonic()
+    for part in (tests(), pong(seed), residual(seed), duration(began)):
+        for name, figure, target, met in part:
             row(name, figure, target, ("Yes" if met else "No") if target else "")
             missed |= not met
     sys.exit(int(missed))

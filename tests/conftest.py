@@ -1,3 +1,4 @@
+import functools
 import os
 from multiprocessing import forkserver
 
@@ -41,4 +42,4 @@ def brief_final_pick(monkeypatch):
 def pretend_gpus(monkeypatch):
     """For planning: three GPUs with 10 GiB free."""
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setattr("a3c.runtime.gpus.free_bytes", lambda device: 10 * 2**30)
+    monkeypatch.setattr("a3c.runtime.gpus.free_bytes", functools.cache(lambda device: 10 * 2**30))

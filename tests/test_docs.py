@@ -57,7 +57,9 @@ def test_a_pages_examples_work_in_order(page):
                 assert result.returncode == 0, f"{line}\n{result.stderr}"
 
 
-@pytest.mark.parametrize("page", ["README", "docs/choice-networks", "docs/several-machines"])
+@pytest.mark.parametrize(
+    "page", ["README", "docs/choice-networks", "docs/gpus", "docs/several-machines"]
+)
 def test_commands_that_take_minutes_have_flags_that_exist(page, monkeypatch):
     """The shell expands them, and each command stops once it has parsed its flags."""
     blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / f"{page}.md").read_text("utf-8"), re.M | re.S)

@@ -37,18 +37,14 @@ class SquashedGaussianAgent(PreprocessingAgent):
 
     def sample(self, inputs: Tensors) -> tuple[Tensor, Tensor]:
         """Actions [N, size] that gradients pass through, and their log-probabilities [N]."""
-        mean, raw = self.actor(inputs).chunk(2, 1)
-        low, high = LOG_STD_RANGE
-        log_std = low + (high - low) * (raw + 1).sigmoid()
-        noise = torch.randn_like(mean)
-        drawn = mean.addcmul(noise, log_std.exp())
-        log_slope = 2 * (math.log(2) - drawn - nn.functional.softplus(-2 * drawn))  # of tanh
-        terms = 0.5 * noise.square() + log_std + log_slope + LOG_SQRT_TWO_PI
-        return drawn.tanh(), -terms.sum(1)
+        drawn, noise, log_std = self._draw(inputs)
+        # The slope of tanh is 4 / (e^x + e^-x)^2.
+        terms = log_std.sub(drawn.logaddexp(-drawn), alpha=2).addcmul(noise, noise, value=0.5)
+        return drawn.tanh(), -drawn.shape[1] * (LOG_SQRT_TWO_PI + math.log(4)) - terms.sum(1)
 
     def act(self, observation: Tensors, memory: Memory, explore: bool) -> Decision:
         inputs = self.normalize(observation)
-        values = self.sample(inputs)[0] if explore else self._most_likely(inputs)
+        values = self._draw(inputs)[0].tanh() if explore else self._most_likely(inputs)
         action = {"continuous": values.uniform_(-1, 1) if explore and self.warming_up else values}
         return Decision(action, action)
 
@@ -58,6 +54,14 @@ class SquashedGaussianAgent(PreprocessingAgent):
 
     def separate_groups(self) -> dict[str, nn.Module]:
         return {"critic": self.critics} | super().separate_groups()
+
+    def _draw(self, inputs: Tensors) -> tuple[Tensor, Tensor, Tensor]:  # [N, size] each
+        """A sample before the tanh, the standard noise in it, and the logarithm of its spread."""
+        mean, raw = self.actor(inputs).chunk(2, 1)
+        low, high = LOG_STD_RANGE
+        log_std = low + (high - low) * (raw + 1).sigmoid()
+        noise = torch.randn_like(mean)
+        return mean.addcmul(noise, log_std.exp()), noise, log_std
 
     def _most_likely(self, inputs: Tensors) -> Tensor:
         return self.actor(inputs).chunk(2, 1)[0].tanh()

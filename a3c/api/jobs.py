@@ -58,7 +58,9 @@ def plan_job(
     node = member.node(settings) if member else Node()
     if not origin.resumed:
         # All nodes must agree on the settings, whatever their devices.
-        large = settings.machine.all_on_gpus and node.count == 1 and is_plentiful(tasks[0], room)
+        large = (
+            settings.machine.all_on_gpus and node.count == 1 and is_plentiful(settings, tasks, room)
+        )
         settings = machine.with_crowding(settings, given, node.other_workers, large)
     settings, note = with_simulator(settings, given, tasks, room, origin.resumed)
     bases, families = [], origin.model.spec.bases if origin.model else ()

@@ -14,6 +14,7 @@ from a3c.settings import Settings
 MESSAGE_SECONDS = 0.0003  # of a core, for one step in another process
 PROCESS_BYTES = 20 * 2**20  # that one has to itself, beside its environment
 MOST_ENVS_PER_WORKER, MOST_ENVS = 32, 128  # that waiting is filled with
+LEAST_ENVS_TO_SPREAD = 8
 
 
 class Room(NamedTuple):
@@ -41,15 +42,18 @@ def room_for(settings: Settings, given: Mapping[str, Any], tasks: Sequence[Task]
 
 def spreads(settings: Settings, task: Task) -> bool:
     """Whether one worker's environments can step on several cores, in threads or processes."""
+    if settings.machine.envs_per_worker < LEAST_ENVS_TO_SPREAD:
+        return False
     backend = choose_backend(task, settings.task.backend)
     if backend in (*TWINS, "processes") or task.name.startswith(ENVPOOL):
         return True
     return settings.task.backend == "auto" and not task.is_vector and _is_slow(task)
 
 
-def is_plentiful(task: Task, room: Room) -> bool:
-    """Whether a worker can have many environments, and their steps are cheap."""
-    return not (task.fixed_envs or room.cause or _is_slow(task))
+def is_plentiful(settings: Settings, tasks: Sequence[Task], room: Room) -> bool:
+    """Whether a worker can have many environments, with cheap steps if a timing may count."""
+    slow = not settings.is_repeatable and any(map(_is_slow, tasks))
+    return not (slow or room.cause or any(task.fixed_envs for task in tasks))
 
 
 def _is_slow(task: Task) -> bool:

@@ -58,6 +58,8 @@ class Rollout:
 
     def mean(self, values: Tensor) -> Tensor:
         """The mean of `values`, [T, B], over the valid steps."""
+        if values.shape == self.valid.shape and self.valid.all():
+            return values.mean()
         return masked_mean(values, self.tensor(self.valid))
 
     def select(self, environments: np.ndarray) -> Self:  # int64 [K]

@@ -63,7 +63,7 @@ class Prioritized:
 
     def revise(self, rows: np.ndarray, errors: np.ndarray) -> None:
         """Set these rows' priorities from their TD errors."""
-        usable = np.isfinite(errors) & (self.priorities[rows] > 0)  # not overwritten meanwhile
+        usable = np.isfinite(errors) & (self.priorities[rows] > 0)  # still transitions
         priorities = (np.abs(errors[usable]) + LEAST_ERROR) ** self.alpha
         self._highest = float(priorities.max(initial=self._highest))
         self._set(rows[usable], priorities)

@@ -18,7 +18,7 @@ from torch import Tensor
 DAMPING = 0.1  # of the mean eigenvalue; it bounds how far a quiet direction is amplified
 MEMORY = 50  # gradients in the running means
 REFRESH_EVERY = 16  # gradients between computations of the roots
-TOLERANCE = 0.02  # of those, relatively
+TOLERANCE = 0.08  # of those, relatively
 LEAST_NORM = 1e-18
 # Beyond these, whitening would cost more than the gradient did.
 LONGEST_SIDE = 320

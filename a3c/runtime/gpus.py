@@ -2,14 +2,15 @@
 
 import contextlib
 import functools
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from a3c.errors import UsageError
+from a3c.errors import RunFailed, UsageError
 from a3c.experience.actor import to_tensors
 from a3c.experience.task import Task
 from a3c.networks import Agent, Memory
@@ -24,7 +25,9 @@ CORES_PER_WORKER, MOST_WORKERS_PER_GPU = 4, 4
 CONTEXT_BYTES = 500 * 2**20  # what CUDA itself takes in each process
 WORKER_BYTES = 2 * 2**30  # left for each worker, where their number is ours to pick
 LEAST_OPERATIONS = 10**6  # for one observation: a CPU does fewer sooner than it can hand them over
-SMALLER = "lower --workers, --envs-per-worker or --num-steps, or pick a smaller --model"
+SMALLER = (
+    "lower --workers, --envs-per-worker, --num-steps or any --batch-size, or pick a smaller --model"
+)
 
 
 class Cost(NamedTuple):
@@ -35,6 +38,8 @@ class Cost(NamedTuple):
 
 
 def check_ids(settings: Settings) -> None:
+    """Raise UsageError for a GPU that is not there, and forget what an earlier run found free."""
+    free_bytes.cache_clear()
     last = max(settings.machine.gpu_ids)
     if last >= 0 and last >= (found := torch.cuda.device_count()):  # this starts no context
         raise UsageError(f"--gpu-ids names GPU {last}, but torch finds {found} GPUs; use -1")
@@ -52,7 +57,10 @@ def usual_workers(settings: Settings, cores: int, simulators_spread: bool) -> in
 def free_bytes(device: str) -> int:
     """The memory that is free on a GPU, once one process has begun to use it."""
     with contextlib.closing(RemoteCall(functools.partial(torch.cuda.mem_get_info, device))) as call:
-        return call.result()[0]
+        try:
+            return call.result()[0]
+        except RunFailed as error:
+            raise UsageError(f"cannot use {device}: {error}") from None
 
 
 def check_memory(job: Job, agent: Agent) -> None:
@@ -66,15 +74,15 @@ def check_memory(job: Job, agent: Agent) -> None:
     first = task.spaces.observations.encode([task.first_observation])
     # A rollout is held twice while it is stacked. A weight has a gradient, a step and its moments.
     own = 2 * rows * sum(values.nbytes for values in first.values())
-    own += batch * cost(agent, task).kept_bytes
+    halves = 1 + (settings.machine.precision == "bfloat16")
+    own += batch * cost(agent, task).kept_bytes // halves
     copies = 4 + moment_count(settings.optimizer) + settings.method.has_target
     own += sum(p.nbytes * (copies if p.requires_grad else 1) for p in agent.parameters())
     for device, count in counts.items():
         if (needed := count * own + (count - 1) * CONTEXT_BYTES) > (free := free_bytes(device)):
-            remedy = SMALLER.replace("--num-steps", "--batch-size", "batch_size" in settings.own)
             raise UsageError(
                 f"this run needs at least {needed:,} bytes on {device} and {free:,} are free; "
-                + remedy
+                + SMALLER
             )
 
 
@@ -85,27 +93,22 @@ def warnings(job: Job, agent: Agent) -> Iterator[str]:
 
 
 def cost(agent: Agent, task: Task) -> Cost:
-    """Measure the cost on the CPU, as the difference between two observations and one."""
-    one, two = (_measure(agent, task, rows) for rows in (1, 2))
-    return Cost(two.operations - one.operations, two.kept_bytes - one.kept_bytes)
+    """Act once on the CPU, and add up the work and the outputs of the layers that have weights."""
+    operations = kept = 0
 
+    def tally(layer: nn.Module, inputs: object, output: object) -> None:
+        nonlocal operations, kept
+        weights = list(layer.parameters(recurse=False))
+        if weights and isinstance(output, Tensor):
+            places = math.prod(output.shape[2:]) if hasattr(layer, "kernel_size") else 1
+            operations += 2 * places * sum(map(torch.numel, weights))
+            kept += output.nbytes * weights[0].requires_grad
 
-def _measure(agent: Agent, task: Task, rows: int) -> Cost:
-    from torch.utils.flop_counter import FlopCounterMode  # slow to import
-
-    kept: dict[int, torch.UntypedStorage] = {}
-
-    def keep(tensor: Tensor) -> None:
-        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
-
-    arrays, memory = task.spaces.observations.encode([task.first_observation] * rows), Memory()
-    observation = to_tensors(arrays, torch.device("cpu")) | {"reward": torch.zeros(rows)}
+    arrays, memory = task.spaces.observations.encode([task.first_observation]), Memory()
+    observation = to_tensors(arrays, torch.device("cpu")) | {"reward": torch.zeros(1)}
     if task.spaces.masked:
-        observation["mask"] = torch.ones(rows, sum(task.spaces.actions.sizes), dtype=torch.bool)
-    with (
-        torch.random.fork_rng(devices=[]),
-        torch.autograd.graph.saved_tensors_hooks(keep, lambda nothing: nothing),
-        FlopCounterMode(display=False) as counter,
-    ):
+        observation["mask"] = torch.ones(1, sum(task.spaces.actions.sizes), dtype=torch.bool)
+    hook = nn.modules.module.register_module_forward_hook(tally)
+    with hook, torch.random.fork_rng(devices=[]), torch.inference_mode():
         agent.act(agent.preprocess(observation, memory), memory, explore=True)
-    return Cost(counter.get_total_flops(), sum(storage.nbytes() for storage in kept.values()))
+    return Cost(operations, kept)

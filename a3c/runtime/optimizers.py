@@ -4,9 +4,10 @@
 workers race on, and import the compiler in every process.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
-from torch.optim.functional import adam
 
 from a3c.settings.groups import OptimizerSettings
 
@@ -35,7 +36,8 @@ def apply_gradient(
     settings: OptimizerSettings,
     weights: Tensor,  # [P]
     gradient: Tensor,  # [P], contiguous
-    moments: Tensor,  # [moment_count, P]
+    moments: Sequence[Tensor],  # [P] each
+    divisor: Tensor,  # a float that the gradient is divided by
     skip: Tensor,  # a float: 1 to change nothing, and else 0
     step: int,  # counted from 1
     lr: float,
@@ -43,22 +45,21 @@ def apply_gradient(
 ) -> None:
     """Take one step of RMSprop or Adam, changing `weights` and `moments` in place."""
     if settings.optimizer == "rmsprop":
-        gradient = gradient.where(skip == 0, 0)
+        gradient = (gradient / divisor).where(skip == 0, 0)
         # Computed apart and then copied, so that no worker sees it decayed but not yet added to.
         squares = moments[0].lerp(gradient.square(), (1 - RMSPROP_DECAY) * (1 - skip))
         moments[0].copy_(squares)
         weights.addcdiv_(gradient, squares.sqrt_().add_(EPSILON), value=-lr)
         return
-    mean, square, *largest = moments.unbind()
-    adam(
+    mean, square, *largest = moments
+    # The kernel itself: on a small network, `torch.optim.functional.adam` takes longer to call it.
+    torch._fused_adam_(
         [weights],
         [gradient],
         [mean],
         [square],
         largest,
-        [torch.full_like(skip, step - 1)],  # it adds the one itself
-        fused=True,
-        found_inf=skip,
+        [torch.full_like(skip, step)],
         lr=lr,
         beta1=momentum,
         beta2=ADAM_DECAY,
@@ -66,4 +67,6 @@ def apply_gradient(
         eps=EPSILON,
         amsgrad=settings.amsgrad,
         maximize=False,
+        grad_scale=divisor,
+        found_inf=skip,
     )

@@ -54,6 +54,7 @@ class HogwildUpdate:
         self._group_updates = dict.fromkeys(local.groups, 0)
         self._gradient, self._step = (torch.zeros_like(local.weights) for _ in range(2))
         self._gradient_parts = views(self._gradient, local.parameters)
+        self._group_gradients = {name: self._gradient[part] for name, part in local.groups.items()}
         self._group_of = [name for name, own in local.parameter_groups.items() for _ in own]
         self._whiteners = {
             name: Whitener(views(self._gradient[group], local.parameter_groups[name]))
@@ -63,8 +64,14 @@ class HogwildUpdate:
         self._heartbeat = counters.heartbeat(rank)
         optimizer = rank % len(local.shared_model.moments)
         self._shared_moments = local.shared_model.moments[optimizer]
-        self._moments = self._shared_moments.to(local.weights.device)  # on the CPU, the same
-        self._steps = local.shared_model.optimizer_steps.numpy()[:, optimizer]
+        self._shared_steps = local.shared_model.optimizer_steps.numpy()[:, optimizer]
+        self._moments, self._steps = self._shared_moments, self._shared_steps
+        if not local.weights.is_cpu:
+            self._moments, self._steps = self._moments.to(local.weights.device), self._steps.copy()
+        self._tensors = {
+            name: (self._step[group], self._gradient[group], self._moments[:, group].unbind())
+            for name, group in local.groups.items()
+        }
         local_workers = len(self._steps) - 1
         self._momentum = (
             adam_momentum(local_workers + node.other_workers)
@@ -83,25 +90,20 @@ class HogwildUpdate:
 
     def __call__(self, loss: Tensor) -> None:
         groups = self._differentiate(loss)
-        gradients = [self._gradient[group] for group in groups.values()]
-        norms = torch.stack(torch.foreach.norm(gradients))
-        # Momentum must not move a group that has no gradient. A NaN in any stops them all.
-        skips = (norms * (norms.sum() < math.inf) > 0).logical_not_().float()
+        norms = torch.stack(torch.foreach.norm([self._group_gradients[name] for name in groups]))
+        # Momentum must not move a group that has no gradient. A NaN or infinity stops them all.
+        skips = torch.where(norms / norms.sum() > 0, 0.0, 1.0).unbind()
+        divisors = (norms / self.settings.max_grad_norm).clamp_(min=1).unbind()
+        for name in groups if self._whiteners else ():
+            self._group_gradients[name].nan_to_num_(0, 0, 0)
+            self._whiteners[name]()
         self._step.zero_()
-        scales = (self.settings.max_grad_norm / norms).clamp_(max=1)
-        for name, gradient, scale in zip(groups, gradients, scales, strict=True):
-            if whiten := self._whiteners.get(name):
-                gradient.nan_to_num_(0, 0, 0)
-                whiten()
-            gradient.mul_(scale)
         with self._maybe_locked():
-            for name, skip in zip(groups, skips, strict=True):
-                self._optimize(name, skip)
+            for arguments in zip(groups, divisors, skips, strict=True):
+                self._optimize(*arguments)
             arrays = Download({"step": self._step, "norms": norms}).wait()
-            self._apply(
-                torch.from_numpy(arrays["step"]),
-                dict(zip(groups, arrays["norms"].tolist(), strict=True)),
-            )
+            sizes = dict(zip(groups, arrays["norms"].tolist(), strict=True))
+            self._apply(torch.from_numpy(arrays["step"]), sizes)
         self.pull()
         self._heartbeat()
 
@@ -109,6 +111,7 @@ class HogwildUpdate:
         """Copy a GPU's optimizer moments to shared memory, where checkpoints and restarts look."""
         if self._moments is not self._shared_moments:
             self._shared_moments.copy_(self._moments)
+            self._shared_steps[self.rank] = self._steps[self.rank]
 
     def pull(self) -> None:
         """Copy the shared weights to the local agent."""
@@ -124,7 +127,7 @@ class HogwildUpdate:
                 return self._lock.acquire(timeout=0.2, poll_interval=0.0002)
             self._heartbeat()
 
-    def _differentiate(self, loss: Tensor) -> dict[str, slice]:
+    def _differentiate(self, loss: Tensor) -> list[str]:
         """Fill in the gradient, and return the parameter groups that the loss depends on."""
         local = self.local
         parts = torch.autograd.grad(loss, local.parameters, allow_unused=True)
@@ -132,16 +135,17 @@ class HogwildUpdate:
         if len(used) < len(parts):
             self._gradient.zero_()
         torch.foreach.copy_([self._gradient_parts[i] for i in used], [parts[i] for i in used])
-        return {self._group_of[i]: local.groups[self._group_of[i]] for i in used}
+        return list(dict.fromkeys(self._group_of[i] for i in used))
 
-    def _optimize(self, name: str, skip: Tensor) -> None:
+    def _optimize(self, name: str, divisor: Tensor, skip: Tensor) -> None:
         """Advance a group's moments, and put the optimizer's step for it in `_step`."""
         # Adam corrects for a group's own number of steps. Other workers leave it out as often.
         steps, share = int(self._steps.sum()) + 1, self._group_updates[name] + 1
         count = max(steps * share // (self._own_updates + 1), 1)
-        group, lr = self.local.groups[name], self.settings.rate(name) * self.lr_factor
-        tensors = self._step[group], self._gradient[group], self._moments[:, group]
-        apply_gradient(self.settings, *tensors, skip, count, lr, self._momentum)
+        lr = self.settings.rate(name) * self.lr_factor
+        apply_gradient(
+            self.settings, *self._tensors[name], divisor, skip, count, lr, self._momentum
+        )
 
     def _apply(self, step: Tensor, norms: dict[str, float]) -> None:
         """Add a step to the shared weights and move their average, unless it was skipped."""

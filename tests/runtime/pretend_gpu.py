@@ -40,7 +40,8 @@ class PretendGPU(TorchFunctionMode):
         super().__init__()
         self.waits, self._copies, self._sent, self._finished = [], [], 0, 0
         self._patches = [
-            mock.patch("torch.Event", lambda device: Event(self)),
+            mock.patch("torch.cuda.Event", lambda blocking: Event(self)),
+            mock.patch("torch.cuda.current_stream"),
             mock.patch(
                 "torch.autocast",
                 lambda _, *rest, real=torch.autocast, **more: real("cpu", *rest, **more),
@@ -140,7 +141,7 @@ class Event:
     def __init__(self, gpu):
         self.gpu = gpu
 
-    def record(self):
+    def record(self, stream):
         self.place = self.gpu._sent
 
     def synchronize(self):

@@ -15,19 +15,28 @@ from tests.runtime.gpu_cases import CASES, worker_builder
 from tests.support import VALUE_METHODS, Cue, quick, weights
 
 MIRROR = "a3c/Mirror-v0"
+USUAL_BATCH = {"envs_per_worker": 16}
 pytestmark = pytest.mark.skipif(not torch.cuda.device_count(), reason="there is no GPU")
 
 
 @pytest.mark.parametrize("algo", ["a3c", "ppo"])
 @pytest.mark.parametrize("gpu_ids", [[0], [0, -1]])
 def test_gpu_workers_teach_the_shared_model(algo, gpu_ids):
-    quick("a3c/Recall-v0", algo=algo, gpu_ids=gpu_ids, workers=2, debug=False, total_steps=150_000)
+    quick(
+        "a3c/Recall-v0",
+        algo=algo,
+        gpu_ids=gpu_ids,
+        workers=2,
+        debug=False,
+        total_steps=150_000,
+        **USUAL_BATCH,
+    )
     assert a3c.evaluate("run").mean_return >= 0.9
 
 
 def test_a_gpu_worker_makes_the_same_first_update_to_the_statistics():
     for name, gpu in (("cpu", -1), ("gpu", 0)):
-        quick("Pendulum-v1", gpu_ids=gpu, num_steps=1, total_steps=1, run_dir=name)
+        quick("Pendulum-v1", gpu_ids=gpu, num_steps=1, total_steps=1, run_dir=name, **USUAL_BATCH)
     cpu, gpu = (weights(f"{name}/last.safetensors") for name in ("cpu", "gpu"))
     torch.testing.assert_close(gpu["normalizer.moments"], cpu["normalizer.moments"])
 
@@ -47,14 +56,14 @@ def test_every_value_method_runs_on_the_gpu(algo):
 def test_a_choice_network_trains_on_the_gpu_and_resumes_on_the_cpu(mode):
     for world in (0, 1):
         quick(MIRROR, env_kwargs={"world": world}, total_steps=15_000, lr=3e-3, run_dir=f"{world}")
-    quick(MIRROR, basis=["0", "1"], lr=5e-3, total_steps=30_000, gpu_ids=0, **mode)
+    quick(MIRROR, basis=["0", "1"], lr=5e-3, total_steps=30_000, gpu_ids=0, **USUAL_BATCH, **mode)
     quick(None, resume="run", total_steps=31_000, gpu_ids=-1)
     assert a3c.evaluate("run", 30).mean_return >= 17
 
 
 @pytest.mark.parametrize("core", ["gru", MinGRU])
 def test_other_cores_learn_on_the_gpu(core):
-    quick("a3c/Recall-v0", core=core, gpu_ids=0, total_steps=60_000)
+    quick("a3c/Recall-v0", core=core, gpu_ids=0, total_steps=60_000, **USUAL_BATCH)
     assert a3c.evaluate("run").mean_return >= 0.9
 
 

@@ -39,9 +39,10 @@ def test_a_worker_waits_once_a_step_and_once_an_update(case):
     assert not extra_waits(**CASES[case])
 
 
-def test_a_choice_network_adds_no_wait():
-    quick("Pendulum-v1", total_steps=1)
-    assert not extra_waits(basis=["run", "run"], hold=2)
+@pytest.mark.parametrize(("env", "algo"), [("Pendulum-v1", "a3c"), ("CartPole-v1", "eqn")])
+def test_a_choice_network_adds_no_wait(env, algo):
+    quick(env, algo=algo, total_steps=1)
+    assert not extra_waits(env=env, basis=["run", "run"], hold=2)
 
 
 def planted(monkeypatch, fault):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from a3c import UsageError
+from a3c.learning import to_device
 from a3c.networks import (
     POLICY_QUANTILES,
     Decision,
@@ -87,7 +88,7 @@ class QuantileAgent(QAgent):
     def exploit(self, inputs: Tensors, mask: Tensor | None) -> tuple[Tensor, Tensors]:
         risk = self.network.risk
         assert risk is not None
-        fractions = torch.cat([risk, midpoints(POLICY_QUANTILES).to(risk)], 1)
+        fractions = torch.cat([risk, to_device(midpoints(POLICY_QUANTILES), risk.device)], 1)
         feared, values = self.network(inputs, fractions, False).chunk(2, 2)  # [K, B, Q, A]
         best = legal(feared.mean((0, 2)), mask).argmax(1)
         own = self.in_task_units(chosen(values, best[None]))
