@@ -1,13 +1,14 @@
 """Soft actor-critic with a learned temperature (Haarnoja et al., arXiv 1812.05905).
 
 Unlike in the paper, the critics have layer normalization and learn from n-step returns, the actor
-learns on every second update, and there are far fewer updates than steps unless the simulator is
-slow. The entropy bonus is measured from its target, so that values stay in the reward's units.
+learns on every second update, new steps are replayed more often than old ones (much as by Wang and
+Ross, arXiv 1906.04009), and there are far fewer updates than steps unless the simulator is slow.
+The entropy bonus is measured from its target, so that values stay in the reward's units.
 """
 
 import itertools
 import math
-from typing import Annotated
+from typing import Annotated, Any, ClassVar
 
 import torch
 from pydantic import Field
@@ -16,15 +17,21 @@ from torch import Tensor, nn
 from a3c import Spec
 from a3c.learning import ReplayAlgorithm, TDLoss, Transitions
 from a3c.networks import ActorNetwork, Critics, Decision, Memory, PreprocessingAgent, Tensors
-from a3c.settings import Count, Positive, setting
+from a3c.settings import Count, Positive, Settings, setting
 from a3c.spaces import ActionCodec
 
 LOG_STD_RANGE = -5.0, 1.0
 LOG_SQRT_TWO_PI = 0.5 * math.log(2 * math.pi)
+# Other goals come only once an episode has gone some way, so new steps are worth less, and few
+# environments get there sooner. Most steps differ little in value unless the horizon is short.
+WITH_HINDSIGHT = {"recency": 1.0, "envs_per_worker": 4, "warm_up": 1000, "gamma": 0.95}
+WITH_HINDSIGHT |= {"lr": 2e-3, "target_rate": 0.1}
 
 
 class SquashedGaussianAgent(PreprocessingAgent):
     """A Gaussian policy under a tanh, and twin critics."""
+
+    rate_factors: ClassVar = {"log_temperature": 5.0}  # it has far to go in a short run
 
     def __init__(self, spec: Spec, temperature: float) -> None:
         super().__init__(spec)
@@ -75,10 +82,10 @@ class SAC(ReplayAlgorithm):
     total_steps, replay_size, warm_up, envs_per_worker, num_steps = 500_000, 500_000, 2000, 16, 4
     batch_size, replay_ratio, max_replay_ratio, n_step = 256, 16.0, 256.0, 3
     target_every, target_rate = 1, 0.03
-    hidden_size, lr, whiten = 128, 1e-3, False
+    hidden_size, activation, lr, recency = 128, "silu", 1e-3, 3.0
 
     target_std: Annotated[Positive, Field(le=0.45)] = setting(
-        0.2, "Aim for the entropy of a Gaussian with this spread, in half ranges of the action."
+        0.15, "Aim for the entropy of a Gaussian with this spread, in half ranges of the action."
     )
     temperature: Positive = setting(0.01, "The entropy's first weight.")
     policy_delay: Count = setting(2, "Critic updates for each one of the actor.")
@@ -123,3 +130,7 @@ class SAC(ReplayAlgorithm):
     @classmethod
     def fits(cls, actions: ActionCodec) -> bool:
         return not actions.sizes and all(actions.bounded)
+
+    @classmethod
+    def dependent_defaults(cls, settings: Settings) -> dict[str, Any]:
+        return super().dependent_defaults(settings) | (WITH_HINDSIGHT if settings["her"] else {})

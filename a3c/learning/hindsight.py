@@ -25,7 +25,9 @@ from a3c.spaces import ObservationCodec
 
 FUTURES = "futures"  # the replay's array of links
 GOALS_PER_STEP = 8
-LONGEST = 1000  # steps that wait for their links; a longer episode counts as several
+# A long episode counts as several of so many of the discount's horizons, and steps at most. A goal
+# that lies further on teaches little, and the steps would wait long for their links.
+HORIZONS, LONGEST = 2.5, 1000
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
 
 type Judge = Callable[[np.ndarray, np.ndarray, Any], Any]  # of achieved and desired goals, and info
@@ -147,6 +149,7 @@ class Hindsight:
         # For each environment, the serials before and after each step of its episode so far.
         self._episodes: dict[int, list[Any]] = defaultdict(list)
         self._due = 0
+        self._longest = round(HORIZONS / max(1 - goals.shaper.discount, HORIZONS / LONGEST))
 
     def add(self, rollout: Rollout, gone: np.ndarray) -> None:
         """Call this after the replay has taken the rollout, with the rows that it overwrote."""
@@ -158,7 +161,7 @@ class Hindsight:
             episode = self._episodes[env]
             if rollout.valid[step, env]:
                 episode.append(serials[step : step + 2, env])
-            if episode and (rollout.ended[step, env] or len(episode) == LONGEST):
+            if episode and (rollout.ended[step, env] or len(episode) == self._longest):
                 self._link(*np.transpose(self._episodes.pop(env)))
 
     def _link(self, before: np.ndarray, after: np.ndarray) -> None:  # [steps] each
@@ -179,10 +182,16 @@ class Hindsight:
         later = found.later["vector"][chosen]
         # An ending that the real goal did not cause, such as a crash, stays.
         otherwise_over = (found.discounts[chosen] == 0) & ~goals.reached(later)
+        # So does its penalty, or an ending would be a free way out of the costs that follow.
+        penalties = np.zeros(len(chosen), np.float32)
+        if otherwise_over.any():
+            real = found.returns[chosen[otherwise_over]]
+            penalties[otherwise_over] = np.minimum(real - goals.rewards(later[otherwise_over]), 0)
         later[:, goals.desired] = goals.as_desired(self.replay.arrays["vector"][sources[chosen]])
         found.later["vector"][chosen] = later
         found.observations["vector"][chosen, goals.desired] = later[:, goals.desired]
-        found.returns[chosen] = goals.rewards(later).clip(-goals.shaper.limit, goals.shaper.limit)
+        rewards = goals.rewards(later) + penalties
+        found.returns[chosen] = rewards.clip(-goals.shaper.limit, goals.shaper.limit)
         found.discounts[chosen] = goals.shaper.discount * ~(otherwise_over | goals.reached(later))
         if goals.normalizer:  # or a goal that the task never varies would be taken for a constant
             goals.normalizer.observe(later[:8])

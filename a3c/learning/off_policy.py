@@ -101,6 +101,9 @@ class ReplayAlgorithm(TargetAlgorithm):
     her: bool = setting(False, "Hindsight: replay steps as if what was achieved had been the goal.")
     her_share: Share = setting(0.8, "The share of each batch that gets such a goal.")
     n_step: Few = setting(5, "Rewards that are summed before bootstrapping.")
+    recency: Annotated[Positive, Field(ge=1, le=10)] = setting(
+        1.0, "Above 1, replay new steps more often: with 3, half come from the newest eighth."
+    )
     prioritized: bool = setting(False, "Replay transitions with large errors more often.")
     priority_alpha: Fraction = setting(0.6, "Priorities are errors to this power.")
     initial_beta: Fraction = setting(0.4, "How much of their bias the loss undoes at first.")
@@ -177,7 +180,7 @@ class ReplayAlgorithm(TargetAlgorithm):
         self.sampler = (
             Prioritized(priorities, self.random, self.priority_alpha)
             if self.prioritized
-            else Uniform(priorities, self.random)
+            else Uniform(priorities, self.random, self.recency)
         )
         wrapped = self.replay.written > len(priorities)
         self._played = self.replay.written if wrapped else np.count_nonzero(priorities)
@@ -237,6 +240,8 @@ class ReplayAlgorithm(TargetAlgorithm):
         tuned = settings.changed("priority_alpha", "initial_beta", "final_beta")
         if tuned and not settings["prioritized"]:
             yield "--priority-alpha and the betas need --prioritized"
+        if settings["prioritized"] and settings.changed("recency"):
+            yield "--prioritized has its own way of drawing; leave out --recency"
         if not settings["her"] and settings.changed("her_share"):
             yield "--her-share needs --her"
         if settings["her"] and (

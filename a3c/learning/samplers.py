@@ -11,16 +11,23 @@ LEAST_ERROR = 1e-4
 
 
 class Uniform:
-    """Draws every transition in the replay with equal probability."""
+    """Draws every transition in the replay with equal probability, or leans to the new ones.
 
-    def __init__(self, priorities: np.ndarray, random: np.random.Generator) -> None:  # [rows]
-        self.priorities, self.random = priorities, random
+    A row's age, as a share of the replay, is a uniform number to the power `recency`.
+    """
+
+    def __init__(
+        self, priorities: np.ndarray, random: np.random.Generator, recency: float = 1
+    ) -> None:
+        self.priorities, self.random, self.recency = priorities, random, recency
+        self._newest = 0
         self._end = int(np.flatnonzero(priorities).max(initial=-1)) + 1
 
     def replace(self, gone: np.ndarray, new: np.ndarray) -> None:
         """Forget the rows that were overwritten, and admit those that have become transitions."""
         self.priorities[gone] = 0
         self.priorities[new] = 1
+        self._newest = int(new[-1]) if len(new) else self._newest
         self._end = max(self._end, int(new.max(initial=-1)) + 1)
 
     def draw(self, count: int, beta: float) -> tuple[np.ndarray, np.ndarray]:
@@ -28,6 +35,9 @@ class Uniform:
         found = np.zeros(0, np.int64)
         while len(found) < count:
             rows = self.random.integers(self._end, size=2 * count + len(found))
+            if self.recency != 1:
+                ages = self._end * self.random.random(len(rows)) ** self.recency
+                rows = (self._newest - ages.astype(int)) % self._end
             found = np.concatenate([found, rows[self.priorities[rows] > 0]])
         return found[:count], np.ones(count, np.float32)
 

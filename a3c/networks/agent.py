@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from torch import Tensor, nn
 
@@ -34,6 +34,7 @@ class Agent(nn.Module, ABC):
     """
 
     share_names: Sequence[str] = ()  # of the columns of its report's "shares", if it has those
+    rate_factors: ClassVar[Mapping[str, float]] = {}  # on the rates of some parameter groups
     learns_in_bfloat16 = False  # for the hidden layers of an unroll; acting is always float32
 
     def __init__(self) -> None:

@@ -55,6 +55,8 @@ class HogwildUpdate:
         self._gradient, self._step = (torch.zeros_like(local.weights) for _ in range(2))
         self._gradient_parts = views(self._gradient, local.parameters)
         self._group_gradients = {name: self._gradient[part] for name, part in local.groups.items()}
+        factors = local.agent.learning_agent().rate_factors
+        self._rates = {name: settings.rate(name) * factors.get(name, 1) for name in local.groups}
         self._group_of = [name for name, own in local.parameter_groups.items() for _ in own]
         self._whiteners = {
             name: Whitener(views(self._gradient[group], local.parameter_groups[name]))
@@ -142,7 +144,7 @@ class HogwildUpdate:
         # Adam corrects for a group's own number of steps. Other workers leave it out as often.
         steps, share = int(self._steps.sum()) + 1, self._group_updates[name] + 1
         count = max(steps * share // (self._own_updates + 1), 1)
-        lr = self.settings.rate(name) * self.lr_factor
+        lr = self._rates[name] * self.lr_factor
         apply_gradient(
             self.settings, *self._tensors[name], divisor, skip, count, lr, self._momentum
         )

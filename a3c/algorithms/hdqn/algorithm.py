@@ -32,7 +32,7 @@ class Macro(DQN):
     """The macro network alone, for frozen sub-policies."""
 
     preset_tables = ("q", "hdqn")
-    unused = ("n_step", "her", "her_share")
+    unused = ("n_step", "her", "her_share", "recency")
     usual_epsilon = 0.15  # each sub-policy must find its own way on
     n_step, target_every, replay_ratio = 1, 10, 4.0
 
