@@ -22,7 +22,7 @@ class Case(NamedTuple):
 
 
 SAC, HER = ("--algo", "sac"), ("--her", "--best-by", "info/is_success")
-RUNNER = Case(SAC, 60, ("sbx-sac", "sbx-tqc", "sb3-sac"))
+RUNNER = Case(SAC, 59, ("sbx-sac", "sbx-tqc", "sb3-sac"))
 CASES = {
     "HalfCheetah-v5": RUNNER,
     "Hopper-v5": RUNNER,
@@ -30,8 +30,8 @@ CASES = {
     "benchmarks.tasks:reacher_hard": RUNNER,
     "a3c_envs:a3c/BitFlip-v0": Case(("--algo", "dqn", *HER), 20, ("sb3-dqn",)),
     "gymnasium_robotics:FetchReach-v4": Case((*SAC, *HER), 20, ("sb3-sac", "sb3-tqc")),
-    "highway_env:parking-v0": Case((*SAC, *HER), 120, ("sb3-tqc",)),
-    "gymnasium_robotics:FetchPush-v4": Case((*SAC, *HER), 240, ()),
+    "highway_env:parking-v0": Case((*SAC, *HER), 360, ("sb3-tqc",)),
+    "gymnasium_robotics:FetchPush-v4": Case((*SAC, *HER), 120, ()),
 }
 
 

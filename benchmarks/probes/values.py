@@ -1,5 +1,7 @@
 """The ideas of the value-based methods."""
 
+import json
+import math
 from functools import partial
 from pathlib import Path
 
@@ -56,6 +58,19 @@ def strangeness_found(options: Options) -> float:
 
     seen, strange = ([doubt(*ends) for _ in range(50)] for ends in ((0, 1), (1.5, 3)))
     return float(np.median(strange) / np.median(seen))
+
+
+def entropy_gap(options: Options) -> float:
+    """How far the policy's entropy is from its target, as the last line of the log has it."""
+    with trained(options) as run:
+        rows = map(json.loads, Path(run, "metrics.jsonl").read_text().splitlines())
+        entropy = [row["entropy"] for row in rows if "entropy" in row][-1]
+    return abs(entropy - math.log(options["target_std"] * math.sqrt(2 * math.pi * math.e)))
+
+
+def successes(options: Options) -> float:
+    with trained(options) as run:
+        return a3c.evaluate(run, 100).info["is_success"]
 
 
 SMALL = {"hidden_size": 32, "whiten": False}
@@ -131,5 +146,20 @@ PROBES = {
         | {"lr": 4e-3, "target_rate": 0.1},
         {"lr": 1e-30, "critic_lr": 1.2e-2},
         lambda full, less: full >= -400 and less < -900,
+    ),
+    "sac": Probe(
+        entropy_gap,
+        {"env": "Pendulum-v1", "algo": "sac", "total_steps": 5000, "warm_up": 500, **SMALL}
+        | {"batch_size": 32, "lr": 3e-3, "target_std": 0.3, "temperature": 1e-3},
+        {"temperature": 1e-30},
+        lambda full, less: full <= 0.5 < 1 <= less,
+    ),
+    "hindsight": Probe(
+        successes,
+        {"env": "a3c/BitFlip-v0", "env_kwargs": {"bits": 10}, "algo": "dqn", "total_steps": 16_000}
+        | {"exploration_steps": 3000, "hidden_size": 128, "dueling": True, "gamma": 0.95},
+        {},
+        lambda full, less: full >= 0.7 and less <= 0.3,
+        idea={"her": True},
     ),
 }

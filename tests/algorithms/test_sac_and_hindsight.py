@@ -93,11 +93,37 @@ def test_a_new_goal_is_one_that_its_own_episode_went_on_to_reach():
     assert (found.discounts[kept] == 0.5 * (later != goal)).all()
 
 
-def test_hindsight_learns_a_goal_that_is_never_met_by_chance_and_resumes():
-    options = {"algo": "dqn", "env_kwargs": {"bits": 10}, "exploration_steps": 3000}
-    quick("a3c/BitFlip-v0", her=True, total_steps=16_000, **options)
-    a3c.train(resume="run", total_steps=18_000, debug=True, quiet=True)
-    assert a3c.evaluate("run").info["is_success"] >= 0.8
+class Crash(Walk):
+    def step(self, action):
+        observation, reward, _, over, info = super().step(action)
+        return observation, reward - 5 * over, over, False, info
+
+
+def test_an_ending_keeps_its_penalty_under_another_goal():
+    learner, actor = learner_for(Crash, algo="dqn", her=True, envs_per_worker=2, num_steps=4)
+    for _ in range(5):
+        learner.learn(rollout := collect(actor, 4), None)
+    found = learner.batch(*learner.sampler.draw(500, 1), 1, rollout)
+    at, goal = found.later["vector"].T
+    crashed = at % 10 == 5
+    assert set(found.returns[crashed & (goal != -1)].tolist()) == {-5}
+    assert not found.discounts[crashed].any() and found.returns[~crashed].min() == -1
+
+
+def test_a_long_episode_gets_other_goals_before_it_ends():
+    learner, actor = learner_for(Walk, algo="dqn", her=True, gamma=0, envs_per_worker=1)
+    learner.learn(rollout := collect(actor, 4), None)
+    found = learner.batch(*learner.sampler.draw(500, 1), 1, rollout)
+    at, goal = found.observations["vector"].T
+    assert set((goal - at)[goal != -1].tolist()) == {1, 2}
+
+
+def test_hindsight_resumes_with_its_goals():
+    quick("a3c/BitFlip-v0", algo="dqn", her=True, warm_up=100)
+    before = np.load("run/replay/futures.npy")
+    a3c.train(resume="run", total_steps=1200, debug=True, quiet=True)
+    after = np.load("run/replay/futures.npy")
+    assert (after == before)[before > 0].all() and (after > 0).sum() > (before > 0).sum() > 0
 
 
 @pytest.mark.parametrize(

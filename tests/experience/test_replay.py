@@ -152,3 +152,12 @@ def test_a_new_transition_gets_the_highest_priority_so_far():
     sampler.revise(np.array([0, 1]), np.array([50.0, 0]))
     sampler.replace(np.array([2]), np.array([2]))
     assert sampler.priorities[2] == sampler.priorities[0] > 1 > sampler.priorities[1] > 0
+
+
+@pytest.mark.parametrize("written", [800, 1100])
+def test_recency_draws_half_from_the_newest_eighth_even_once_the_ring_has_wrapped(written):
+    sampler = Uniform(np.zeros(800), np.random.default_rng(0), recency=3)
+    for rows in np.arange(written).reshape(-1, 50) % 800:
+        sampler.replace(rows, rows)
+    ages = (written - 1 - sampler.draw(20_000, 1)[0]) % 800
+    assert np.mean(ages < 100) == pytest.approx(0.5, abs=0.02) and ages.max() > 780
