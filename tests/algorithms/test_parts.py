@@ -27,7 +27,7 @@ def test_the_bonuss_return_runs_on_across_an_ending():
     values = {"aux": "rnd", "bonus_gamma": 0.5, "tau": 1}
     algorithm, agent, rollout = learning(lambda: Clock(2), 4, 1, **values)
     learner = algorithm.attach(agent, None)
-    learner.parts[-1].bonuses = lambda *_: np.array([[1.0], [2.0], [0.0], [8.0]])  # third: filler
+    learner.parts[-1].bonuses = lambda *_: torch.tensor([[1.0], [2], [0], [8]])  # third: filler
     agent.training_only["critic_of_bonus"].forward = lambda features: torch.full((5, 1), 32.0)
     learner.estimate_targets(rollout, learner.unroll(rollout))
     returns = rollout.extras["bonus_returns"]
