@@ -100,6 +100,16 @@ class Goals:
         with users_code(), contextlib.closing(task.make()) as env:
             self._reward: Any = _method(env, "compute_reward")
             self._terminated = _method(env, "compute_terminated")
+        # The highest reward after which an episode went on, and the lowest above it that ended one.
+        self._went_on, self._ended = -np.inf, np.inf
+
+    def watch(self, rollout: Rollout) -> None:
+        """Learn which rewards end an episode, for a task that has no `compute_terminated`."""
+        rewards = self.shaper.clipped(rollout.rewards[rollout.valid])
+        terminated = rollout.terminated[rollout.valid]
+        self._went_on = rewards[~terminated].max(initial=self._went_on)
+        endings = np.append(rewards[terminated], self._ended)
+        self._ended = endings[endings > self._went_on].min(initial=np.inf)
 
     def read(self, vectors: np.ndarray, columns: slice) -> np.ndarray:  # [N, ...]
         """The goals in these columns, as the task gave them."""
@@ -122,7 +132,7 @@ class Goals:
         return self.shaper.clipped(rewards.reshape(len(vectors)))
 
     def reached(self, vectors: np.ndarray) -> np.ndarray:  # [N] bool
-        """Whether their goals end the episode at these observations, if the task can tell."""
+        """Whether their goals end the episode at these observations, as far as is known."""
         if judge := self._terminated:
             pairs = self._pairs(vectors)
             with users_code():
@@ -132,7 +142,9 @@ class Goals:
                     return np.array([bool(judge(*pair, {})) for pair in zip(*pairs, strict=True)])
                 except NotImplementedError:
                     self._terminated = None
-        return np.zeros(len(vectors), bool)
+        if self._ended == np.inf or self._went_on == -np.inf:
+            return np.zeros(len(vectors), bool)
+        return self.rewards(vectors) > (self._went_on + self._ended) / 2
 
     def _pairs(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.read(vectors, self.achieved), self.read(vectors, self.desired)
@@ -154,6 +166,7 @@ class Hindsight:
     def add(self, rollout: Rollout, gone: np.ndarray) -> None:
         """Call this after the replay has taken the rollout, with the rows that it overwrote."""
         self._futures[self.replay.own.start + gone] = 0
+        self.goals.watch(rollout)
         if rollout.start != self._due:  # the environments were built anew
             self._episodes.clear()
         self._due, serials = rollout.start + len(rollout.valid), self.replay.serials

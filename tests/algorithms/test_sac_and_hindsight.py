@@ -110,6 +110,34 @@ def test_an_ending_keeps_its_penalty_under_another_goal():
     assert not found.discounts[crashed].any() and found.returns[~crashed].min() == -1
 
 
+class Silent(Walk):
+    """Has no compute_terminated. Every other episode is given a goal that it reaches."""
+
+    compute_terminated = None
+
+    def __init__(self, ends):
+        self.ends = ends
+
+    def show(self):
+        goal = self.at // 10 * 10 + 3.0 if self.at // 10 % 2 else -1.0
+        return super().show() | {"desired_goal": np.array([goal])}
+
+    def step(self, action):
+        observation, _, _, over, info = super().step(action)
+        won = bool(observation["desired_goal"] == self.at)
+        return observation, won - 1.0, won and self.ends, over, info
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_whether_a_goal_ends_an_episode_is_learned_from_the_real_ones(ends):
+    learner, actor = learner_for(lambda: Silent(ends), algo="dqn", her=True, envs_per_worker=2)
+    for _ in range(5):
+        learner.learn(rollout := collect(actor, 4), None)
+    found = learner.batch(*learner.sampler.draw(500, 1), 1, rollout)
+    at, goal = found.later["vector"].T
+    assert ((found.discounts == 0) == ((at == goal) & ends)).all()
+
+
 def test_a_long_episode_gets_other_goals_before_it_ends():
     learner, actor = learner_for(Walk, algo="dqn", her=True, gamma=0, envs_per_worker=1)
     learner.learn(rollout := collect(actor, 4), None)
