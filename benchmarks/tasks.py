@@ -3,13 +3,41 @@
 import gymnasium as gym
 
 
-def reacher_hard() -> gym.Env:
+def _control(name: str) -> gym.Env:
     import shimmy  # noqa: F401
 
-    return gym.wrappers.FlattenObservation(gym.make("dm_control/reacher-hard-v0"))
+    return gym.wrappers.FlattenObservation(gym.make(f"dm_control/{name}-v0"))
+
+
+def _minatar(game: str) -> gym.Env:
+    from minatar.gym import BaseEnv
+
+    return gym.wrappers.TimeLimit(BaseEnv(game, use_minimal_action_set=True), 5000)
+
+
+def cheetah_run() -> gym.Env:
+    return _control("cheetah-run")
+
+
+def reacher_hard() -> gym.Env:
+    return _control("reacher-hard")
 
 
 def minatar_breakout() -> gym.Env:
-    from minatar.gym import BaseEnv
+    return _minatar("breakout")
 
-    return gym.wrappers.TimeLimit(BaseEnv("breakout", use_minimal_action_set=True), 5000)
+
+def minatar_asterix() -> gym.Env:
+    return _minatar("asterix")
+
+
+def door_key() -> gym.Env:
+    from minigrid.wrappers import ImgObsWrapper
+
+    return ImgObsWrapper(gym.make("MiniGrid-DoorKey-8x8-v0"))
+
+
+def count_recall() -> gym.Env:
+    from popgym.envs.count_recall import CountRecallEasy
+
+    return CountRecallEasy()
