@@ -26,6 +26,7 @@ METHODS = {
     "imitation": "a3c.algorithms.imitation:Imitation",
 }
 DEFAULT_METHOD = "a3c"
+AUTO = "auto"  # stands for the default method until the task has been seen
 FRUGAL_METHODS = (
     "sac",
     "dqn",
@@ -84,7 +85,7 @@ def find(flag: str, name: str, table: Mapping[str, str], base: str) -> Any:
 
 
 def method(name: str) -> Any:
-    return find("--algo", name, METHODS, "Algorithm")
+    return find("--algo", DEFAULT_METHOD if name == AUTO else name, METHODS, "Algorithm")
 
 
 def parts(names: tuple[str, ...]) -> list[Any]:

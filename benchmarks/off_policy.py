@@ -30,7 +30,7 @@ CASES = {
     "benchmarks.tasks:reacher_hard": RUNNER,
     "a3c_envs:a3c/BitFlip-v0": Case(("--algo", "dqn", *HER), 20, ("sb3-dqn",)),
     "gymnasium_robotics:FetchReach-v4": Case((*SAC, *HER), 20, ("sb3-sac", "sb3-tqc")),
-    "highway_env:parking-v0": Case((*SAC, *HER), 360, ("sb3-tqc",)),
+    "highway_env:parking-v0": Case((*SAC, *HER), 360, ("sb3-tqc",), 770),
     "gymnasium_robotics:FetchPush-v4": Case((*SAC, *HER), 120, ()),
 }
 

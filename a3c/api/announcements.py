@@ -2,7 +2,9 @@
 
 import textwrap
 
+from a3c import catalog
 from a3c.api.origins import Origin
+from a3c.api.picking import ranked
 from a3c.experience.registry import preset_id
 from a3c.literals import score_text
 from a3c.networks.agent import Agent
@@ -38,7 +40,15 @@ def opening(job: Job, agent: Agent, origin: Origin, with_preset: bool) -> str:
     lines.append(f"Budget: {' or '.join(filter(None, budget))}.")  # type: ignore[arg-type]
     if not origin.resumed:
         lines[-1] += " " + (_preset(settings.task) if with_preset else "No preset.")
-    return "\n".join(filter(None, [*lines, job.note]))
+    return "\n".join(filter(None, [*lines, job.note, origin.note or _advice(job, origin)]))
+
+
+def _advice(job: Job, origin: Origin) -> str:
+    """What --algo auto would have picked in place of the default method, for a new run."""
+    if job.settings.algo != catalog.DEFAULT_METHOD or origin.model or job.spec.bases:
+        return ""
+    pick = next(ranked(job.tasks[0], timed=not job.settings.is_repeatable))
+    return "" if pick.options["algo"] == job.settings.algo else f"--algo auto would pick {pick}"
 
 
 def _preset(task: TaskSettings) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from a3c import catalog
 from a3c.api.jobs import trial_job
 from a3c.api.models import Environment, split_env
+from a3c.api.picking import SLOW_SECONDS
 from a3c.errors import UsageError, one_line
 from a3c.experience.actor import LARGEST
 from a3c.experience.backends import CONCURRENT
@@ -28,7 +29,6 @@ from a3c.networks.agent import Agent
 from a3c.runtime.job import Job
 from a3c.spaces.structure import label, leaves, pick
 
-SLOW_SECONDS = 0.002  # for a step
 STEPS, SECONDS = 5000, 10  # whichever comes first
 
 

@@ -51,7 +51,7 @@ def plan_job(
 
     `asked` names the settings that the user picked one by one.
     """
-    tasks = _open_tasks(origin.settings, factory)
+    tasks = _open_tasks(origin, factory)
     held_out = held_out_task(origin.settings, factory)
     room = room_for(origin.settings, given, [*tasks, *filter(None, [held_out])])
     settings = machine.with_worker_counts(room.settings, spreads(room.settings, tasks[0]))
@@ -106,8 +106,11 @@ def plan_job(
     return job, agent
 
 
-def _open_tasks(settings: Settings, factory: Factory | None) -> tuple[Task, ...]:
-    tasks = [open_task(settings.task, factory)]
+def _open_tasks(origin: Origin, factory: Factory | None) -> tuple[Task, ...]:
+    settings, known = origin.settings, origin.task
+    tasks = [
+        known if known and known.settings == settings.task else open_task(settings.task, factory)
+    ]
     if name := settings.run.env2:
         tasks.append(open_task(dataclasses.replace(settings.task, env=name, env_kwargs={})))
     return tuple(tasks)

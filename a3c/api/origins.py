@@ -7,18 +7,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from a3c import catalog
 from a3c.api.models import open_model, task_plugins
+from a3c.api.picking import picked
 from a3c.api.resuming import read_run, resumed_settings
 from a3c.experience.identity import same_task
 from a3c.experience.registry import preset_id
-from a3c.experience.task import Factory
+from a3c.experience.task import Factory, Task, open_task
 from a3c.paths import is_file
 from a3c.runs.folder import RunFolder
 from a3c.runs.logs import Row
 from a3c.runs.model_file import SavedModel
 from a3c.settings import Plugin, Settings
 from a3c.settings.fields import build
-from a3c.settings.groups import RunSettings
+from a3c.settings.groups import LearningSettings, RunSettings, TaskSettings
 from a3c.settings.resolve import gather, resolve
 from a3c.settings.resolved import plugins_of, references, require_consent
 
@@ -32,6 +34,8 @@ class Origin:
     resumed: bool = False
     best: Row = field(default_factory=dict)
     damaged_best: bool = False
+    note: str = ""  # what --algo auto picked
+    task: Task | None = None  # if it had to be opened for that
 
     @property
     def extended_at(self) -> float:
@@ -69,6 +73,7 @@ def resumed_origin(given: dict[str, Any], folder: RunFolder, restarted: bool = F
     `restarted` says that `given` is the command that began the run, and not a new budget.
     """
     last, best = read_run(folder, given)
+    given = _auto_as(given, last.spec.settings.algo)
     saved = last.spec.settings.values()
     require_consent(
         references({k: v for k, v in saved.items() if k != "eval_env" or k not in given}), given
@@ -83,10 +88,15 @@ def resumed_origin(given: dict[str, Any], folder: RunFolder, restarted: bool = F
 def fresh_origin(given: dict[str, Any], factory: Factory | None) -> Origin:
     """The origin of a new run, which with `--load` inherits that model's network and task."""
     load = build(RunSettings, given).load
+    if not load and _is_auto(given) and given.get("env") and not given.get("basis"):
+        task = open_task(build(TaskSettings, given), factory)
+        settings, pick = picked(given, task)
+        return Origin(settings, note=f"--algo auto picks {pick}", task=task)
     if not load:
-        return Origin(resolve(given, None, preset_id))
+        return Origin(resolve(_auto_as(given, catalog.DEFAULT_METHOD), None, preset_id))
     model = open_model(load, given | {"env": factory or given.get("env")})
     saved = model.spec.settings
+    given = _auto_as(given, saved.algo)
     # The network comes with its weights. So does the task, unless another is named.
     inherited = dataclasses.asdict(saved.network)
     exploration = {name: inherited.pop(name) for name in ("min_std", "noise_correlation")}
@@ -100,6 +110,15 @@ def fresh_origin(given: dict[str, Any], factory: Factory | None) -> Origin:
     tuned = resolve(given, inherited, preset_id).network
     inherited |= {name: max(value, getattr(tuned, name)) for name, value in exploration.items()}
     return Origin(resolve(given, inherited, preset_id), model)
+
+
+def _is_auto(given: Mapping[str, Any]) -> bool:
+    return "algo" in given and build(LearningSettings, {"algo": given["algo"]}).algo == catalog.AUTO
+
+
+def _auto_as(given: dict[str, Any], algo: str) -> dict[str, Any]:
+    """With `algo` in place of auto, where a saved model leaves nothing to pick."""
+    return given | {"algo": algo} if _is_auto(given) else given
 
 
 def plugins_in_play(options: Mapping[str, Any]) -> list[type[Plugin]]:

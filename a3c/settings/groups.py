@@ -71,7 +71,9 @@ class TaskSettings:
 class LearningSettings:
     """The method, and the rewards that it learns from."""
 
-    algo: Name = setting(DEFAULT_METHOD, f"{', '.join(METHODS)}, or your module:Class.", "NAME")
+    algo: Name = setting(
+        DEFAULT_METHOD, f"auto, {', '.join(METHODS)}, or your module:Class.", "NAME"
+    )
     aux: Names = setting((), f"Parts to add: {', '.join(PARTS)}, or your module:Class.", "NAME")
     gamma: Fraction = setting(0.99, "Discount on future rewards.")
     num_steps: Count = setting(16, "Steps of each environment in one rollout.")
