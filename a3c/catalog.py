@@ -46,6 +46,7 @@ ARCHITECTURES = {
     "auto": "a3c.networks:Architecture",
     "a3c2016": "a3c.networks.architecture:SmallConvolutional",
     "nature": "a3c.networks.architecture:NatureConvolutional",
+    "grid": "a3c.networks:Grid",
     "impala": "a3c.networks.architecture:Impala",
     "vin": "a3c.parts.vin:VIN",
     "mlp": "a3c.parts.classic:MLP",

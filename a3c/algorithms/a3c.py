@@ -11,13 +11,27 @@ are normalized, and means beyond an action's bounds are penalised. `--config tex
 all of that.
 """
 
+from collections.abc import Container
+from typing import Any
+
 from torch import Tensor
 
 from a3c import ActorCriticAlgorithm, Rollout
 from a3c.learning import AdvantageNormalizer, Ineffective, Update
 from a3c.maths import generalized_advantages
-from a3c.networks import Outputs
+from a3c.networks import Grid, Outputs
 from a3c.settings import Few, Fraction, NotNegative, setting
+from a3c.spaces import Spaces
+
+# Chosen on the suite of docs/results.md.
+FOR_CONTROL = {
+    "activation": "silu",
+    "critic_shapes_actor": True,
+    "lr": 1.5e-3,
+    "noise_correlation": 0.3,
+}
+SPREADS = {"initial_std": 0.35, "min_std": 0.05}
+FOR_GRIDS = {"model": "grid", "lr": 3e-3, "entropy": 0.05, "num_steps": 8}
 
 
 class A3C(ActorCriticAlgorithm):
@@ -77,6 +91,14 @@ class A3C(ActorCriticAlgorithm):
         self.normalize = AdvantageNormalizer(self.advantage_window)
         if self.entropy is None:
             self.entropy = 0.01 if self.spec.spaces.actions.sizes else 0.0
+
+    @classmethod
+    def task_defaults(cls, spaces: Spaces, given: Container[str]) -> dict[str, Any]:
+        if "model" in given or spaces.observations.images:
+            return {}
+        if not spaces.actions.sizes:
+            return FOR_CONTROL | ({} if any(name in given for name in SPREADS) else SPREADS)
+        return FOR_GRIDS if Grid.suits(spaces.observation_space) else {}
 
     def ineffective(self) -> Ineffective:
         yield from super().ineffective()

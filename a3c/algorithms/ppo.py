@@ -6,7 +6,8 @@ other workers' updates. Minibatches are whole sequences, so that a recurrent cor
 `--config textbook-ppo` gives the paper's form.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from a3c.learning import Update
 from a3c.maths import clipped_surrogate
 from a3c.networks import Outputs
 from a3c.settings import Count, Positive, Settings, setting
+from a3c.spaces import Spaces
 
 
 class PPO(A3C):
@@ -58,6 +60,10 @@ class PPO(A3C):
             for chosen in torch.randperm(size).tensor_split(count):
                 batch = rollout.select(chosen.numpy())
                 yield batch, self.unroll(batch)
+
+    @classmethod
+    def task_defaults(cls, spaces: Spaces, given: Container[str]) -> dict[str, Any]:
+        return {}  # A3C's are for one pass over each rollout
 
     @classmethod
     def conflicts(cls, settings: Settings) -> Iterator[str]:

@@ -16,17 +16,19 @@ from a3c.api.simulators import is_plentiful, room_for, spreads, with_simulator
 from a3c.choice import with_bases
 from a3c.errors import UsageError
 from a3c.experience.actor import to_tensors
+from a3c.experience.registry import preset_id
 from a3c.experience.task import Factory, Task, open_task
 from a3c.learning import build_algorithm
 from a3c.networks.agent import Agent
+from a3c.presets import preset_files
 from a3c.runs.folder import RunFolder
 from a3c.runs.model_file import SavedModel
 from a3c.runtime import machine
 from a3c.runtime.job import Job, Node, Stream, derived_seed
 from a3c.runtime.pool import pickle_job
 from a3c.settings import Settings
-from a3c.settings.fields import flag, names
-from a3c.settings.groups import NetworkSettings
+from a3c.settings.fields import build, flag, names
+from a3c.settings.groups import Invocation, NetworkSettings
 from a3c.settings.resolve import asked_for, gather
 from a3c.spec import Spec
 
@@ -53,7 +55,9 @@ def plan_job(
     """
     tasks = _open_tasks(origin, factory)
     held_out = held_out_task(origin.settings, factory)
-    room = room_for(origin.settings, given, [*tasks, *filter(None, [held_out])])
+    room = room_for(
+        _with_task_defaults(origin, given, tasks[0]), given, [*tasks, *filter(None, [held_out])]
+    )
     settings = machine.with_worker_counts(room.settings, spreads(room.settings, tasks[0]))
     node = member.node(settings) if member else Node()
     if not origin.resumed:
@@ -114,6 +118,19 @@ def _open_tasks(origin: Origin, factory: Factory | None) -> tuple[Task, ...]:
     if name := settings.run.env2:
         tasks.append(open_task(dataclasses.replace(settings.task, env=name, env_kwargs={})))
     return tuple(tasks)
+
+
+def _with_task_defaults(origin: Origin, given: Mapping[str, Any], task: Task) -> Settings:
+    """The settings, with the method's defaults for these spaces unless something else has a say."""
+    settings = origin.settings
+    if origin.model or settings.run.basis:
+        return settings
+    if build(Invocation, given).preset and preset_files(
+        preset_id(task.name), task.settings.changes()
+    ):
+        return settings
+    defaults = settings.method.task_defaults(task.spaces, given)
+    return settings.replace(**{k: value for k, value in defaults.items() if k not in given})
 
 
 def _fitted(

@@ -1,7 +1,7 @@
 """The base class of learning methods, and what a worker gives one."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, ClassVar, Protocol
@@ -17,7 +17,7 @@ from a3c.experience.task import Task
 from a3c.networks import Agent
 from a3c.runs.array_files import Layout
 from a3c.settings import Plugin
-from a3c.spaces import ActionCodec
+from a3c.spaces import ActionCodec, Spaces
 from a3c.spec import Spec
 
 __all__ = ["Algorithm", "Ineffective", "Layout", "Update", "WorkerContext", "build_algorithm"]
@@ -121,6 +121,14 @@ class Algorithm(Plugin):
     def fits(cls, actions: ActionCodec) -> bool:
         """Whether it can play these actions."""
         return True
+
+    @classmethod
+    def task_defaults(cls, spaces: Spaces, given: Container[str]) -> dict[str, Any]:
+        """Defaults that follow from the spaces, for a new model with no preset.
+
+        `given` names the user's own settings, which override them.
+        """
+        return {}
 
     @classmethod
     def create(cls, spec: Spec) -> Algorithm:

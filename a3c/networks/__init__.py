@@ -8,6 +8,7 @@ from a3c.networks.cores import GRU, LSTM, Core, State
 from a3c.networks.distributions import ILLEGAL, Beta, Categorical, Gaussian, PolicyTerms
 from a3c.networks.encoders import Encoder, Inputs
 from a3c.networks.feedback import ActionInput
+from a3c.networks.grids import Grid
 from a3c.networks.layers import Dense, Value, dense_layers, orthogonal
 from a3c.networks.members import Members
 from a3c.networks.memory import Hold, Memory, SmoothNoise
@@ -36,6 +37,7 @@ __all__ = [
     "Encoder",
     "EncoderTrunk",
     "Gaussian",
+    "Grid",
     "Hold",
     "Inputs",
     "Members",
