@@ -30,7 +30,6 @@ FOR_CONTROL = {
     "lr": 1.5e-3,
     "noise_correlation": 0.3,
 }
-SPREADS = {"initial_std": 0.35, "min_std": 0.05}
 FOR_GRIDS = {"model": "grid", "lr": 3e-3, "entropy": 0.05, "num_steps": 8}
 
 
@@ -97,7 +96,7 @@ class A3C(ActorCriticAlgorithm):
         if "model" in given or spaces.observations.images:
             return {}
         if not spaces.actions.sizes:
-            return FOR_CONTROL | ({} if any(name in given for name in SPREADS) else SPREADS)
+            return FOR_CONTROL | ({} if "initial_std" in given else {"min_std": 0.05})
         return FOR_GRIDS if Grid.suits(spaces.observation_space) else {}
 
     def ineffective(self) -> Ineffective:

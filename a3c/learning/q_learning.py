@@ -33,7 +33,10 @@ class QLearning(TargetAlgorithm):
     final_epsilon: Fraction | None = setting(
         None, "The last share (default: the method's own; with --noisy or an ensemble, none)."
     )
-    exploration_steps: Count = setting(30_000, "Steps over which epsilon falls, in a line.")
+    exploration_steps: Count = setting(
+        30_000,
+        "Steps over which epsilon falls, in a line; with only --max-time, half of that at most.",
+    )
     epsilon_spread: Annotated[Positive, Field(ge=1)] = setting(
         1.0, "Spread the environments' last epsilons over this ratio, from worker 0 upwards."
     )
@@ -99,7 +102,9 @@ class QLearning(TargetAlgorithm):
         self._last_epsilons = last * self.epsilon_spread ** places.to(self.device)
 
     def explore(self, warming_up: bool) -> None:
-        left = max(1 - self.worker.steps() / self.exploration_steps, 0)
+        # A slow simulator may never get through those steps in the time that it has.
+        hurry = 0 if self.settings.run.total_steps else 2 * self.worker.progress()
+        left = max(1 - max(self.worker.steps() / self.exploration_steps, hurry), 0)
         epsilons = self._last_epsilons * (1 - left) + self._first_epsilon * left
         self.agent.epsilon = torch.ones_like(epsilons) if warming_up else epsilons
 

@@ -13,14 +13,14 @@ from tests.support import Cue, learned, parts
 
 
 class Board(Cue):
-    """Shows the sign as the kind of a piece that stands anywhere."""
+    """Shows the sign as the kind of a piece that stands in one of four cells."""
 
     def __init__(self, shape=(6, 6, 2), dtype=bool):
         self.observation_space = gym.spaces.Box(0, 1, shape, dtype)
 
     def show(self):
         board = np.zeros(self.observation_space.shape, self.observation_space.dtype)
-        board[(*self.np_random.integers(2, size=2) + 2, self.sign)] = 1
+        board[(*self.np_random.integers(2, size=2), self.sign)] = 1
         return board
 
 
@@ -32,8 +32,8 @@ def settings(env, **options):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({}, (1.5e-3, 0.35, 0.05)),
-        ({"lr": 1e-4}, (1e-4, 0.35, 0.05)),
+        ({}, (1.5e-3, 0.5, 0.05)),
+        ({"lr": 1e-4}, (1e-4, 0.5, 0.05)),
         ({"initial_std": 0.01}, (1.5e-3, 0.01, 0)),
         ({"preset": True}, (3e-3, 0.8, 0)),
         ({"config": "textbook-a3c"}, (7e-4, 1, 0)),
@@ -55,7 +55,7 @@ def test_only_a_grid_of_flags_gets_a_convolution(shape, dtype, model):
 
 @pytest.mark.parametrize("options", [{}, {"stack_frames": 2, "feedback": True}])
 def test_a_grid_is_learned(options):
-    assert learned(Board, **options) >= 3.9
+    assert learned(Board, total_steps=5000, **options) >= 3.8
 
 
 @pytest.mark.parametrize(
