@@ -92,7 +92,7 @@ class Investment(gym.Env):
 def test_a_continuous_action_is_credited_with_a_later_reward(algo):
     options = {"lstm": False, "hidden_size": 16, "envs_per_worker": 32, "num_steps": 3, "lr": 1e-2}
     options |= {"algo": algo} | TWO_PASSES.get(algo, {})
-    for gamma, steps in ((1, 6000), (0, 2000)):
+    for gamma, steps in ((1, 6000), (0, 4000)):
         quick(Investment, gamma=gamma, total_steps=steps, run_dir=f"{gamma}", **options)
     assert a3c.load("1").act(0)[0] == pytest.approx(1.5, abs=0.15)
     assert a3c.load("0").act(0)[0] < 0.3

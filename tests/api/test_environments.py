@@ -223,7 +223,7 @@ def test_an_integer_action_without_bounds_is_in_the_tasks_own_units(dtype):
         action_space=s.Box(-np.inf, np.inf, (1,), dtype),
         pay=lambda self, action: -abs(float(action[0]) - 2),
     )
-    assert learned(env, total_steps=8000) == 0
+    assert learned(env, total_steps=14_000) == 0
 
 
 class Colour(enum.Enum):

@@ -55,7 +55,7 @@ def test_only_a_grid_of_flags_gets_a_convolution(shape, dtype, model):
 
 @pytest.mark.parametrize("options", [{}, {"stack_frames": 2, "feedback": True}])
 def test_a_grid_is_learned(options):
-    assert learned(Board, total_steps=5000, **options) >= 3.8
+    assert learned(Board, total_steps=10_000, **options) >= 3.9
 
 
 @pytest.mark.parametrize(

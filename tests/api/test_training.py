@@ -106,10 +106,10 @@ def test_final_weights_that_are_solved_replace_a_lucky_best_model(monkeypatch):
 
 
 def test_a_warm_start_explores_as_much_as_its_model_or_its_new_task_asks():
-    quick("Pendulum-v1", min_std=0.2, noise_correlation=0.1, total_steps=1)
+    quick("Pendulum-v1", min_std=0.2, noise_correlation=0.1, activation="relu", total_steps=1)
     quick("Pendulum-v1", load="run", preset=True, total_steps=1, run_dir="warm")
     network = a3c.load("warm").spec.settings.network
-    assert (network.min_std, network.noise_correlation, network.activation) == (0.2, 0.6, "tanh")
+    assert (network.min_std, network.noise_correlation, network.activation) == (0.2, 0.6, "relu")
 
 
 def test_a_time_budget_ends_the_run():
