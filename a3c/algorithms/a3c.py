@@ -11,7 +11,7 @@ are normalized, and means beyond an action's bounds are penalised. `--config tex
 all of that.
 """
 
-from collections.abc import Container
+from collections.abc import Collection
 from typing import Any
 
 from torch import Tensor
@@ -31,6 +31,7 @@ FOR_CONTROL = {
     "noise_correlation": 0.3,
 }
 FOR_GRIDS = {"model": "grid", "lr": 3e-3, "entropy": 0.05, "num_steps": 8}
+NOT_FOR_GRIDS = "activation", "critic_shapes_actor", "normalize_observations", "critic_lr"
 
 
 class A3C(ActorCriticAlgorithm):
@@ -92,12 +93,17 @@ class A3C(ActorCriticAlgorithm):
             self.entropy = 0.01 if self.spec.spaces.actions.sizes else 0.0
 
     @classmethod
-    def task_defaults(cls, spaces: Spaces, given: Container[str]) -> dict[str, Any]:
-        if "model" in given or spaces.observations.images:
-            return {}
+    def task_defaults(cls, spaces: Spaces, given: Collection[str]) -> dict[str, Any]:
+        subclasses = cls.__mro__[: cls.__mro__.index(A3C)]
+        settled = {*given, *(name for each in subclasses for name in vars(each))}
+        defaults: dict[str, Any] = {}
+        if "model" in settled or spaces.observations.images:
+            return defaults
         if not spaces.actions.sizes:
-            return FOR_CONTROL | ({} if "initial_std" in given else {"min_std": 0.05})
-        return FOR_GRIDS if Grid.suits(spaces.observation_space) else {}
+            defaults = FOR_CONTROL | ({} if "initial_std" in settled else {"min_std": 0.05})
+        elif Grid.suits(spaces.observation_space) and settled.isdisjoint(NOT_FOR_GRIDS):
+            defaults = FOR_GRIDS
+        return {name: value for name, value in defaults.items() if name not in settled}
 
     def ineffective(self) -> Ineffective:
         yield from super().ineffective()

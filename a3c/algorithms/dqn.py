@@ -16,7 +16,6 @@ class DQN(ReplayAlgorithm, QLearning):
     """Q-learning from a replay, on n-step targets."""
 
     preset_tables: ClassVar[tuple[str, ...]] = ("q", "replay", "dqn")
-    max_replay_ratio = 256.0
 
     def td_loss(self, batch: Transitions) -> TDLoss:
         targets = batch.returns[:, None] + batch.discounts[:, None] * self.bootstrap(batch.later)

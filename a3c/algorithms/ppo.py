@@ -6,7 +6,7 @@ other workers' updates. Minibatches are whole sequences, so that a recurrent cor
 `--config textbook-ppo` gives the paper's form.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import torch
@@ -62,7 +62,7 @@ class PPO(A3C):
                 yield batch, self.unroll(batch)
 
     @classmethod
-    def task_defaults(cls, spaces: Spaces, given: Container[str]) -> dict[str, Any]:
+    def task_defaults(cls, spaces: Spaces, given: Collection[str]) -> dict[str, Any]:
         return {}  # A3C's are for one pass over each rollout
 
     @classmethod

@@ -4,7 +4,8 @@ import textwrap
 
 from a3c import catalog
 from a3c.api.origins import Origin
-from a3c.api.picking import ranked
+from a3c.api.picking import picked
+from a3c.errors import UsageError
 from a3c.experience.registry import preset_id
 from a3c.literals import score_text
 from a3c.networks.agent import Agent
@@ -47,7 +48,10 @@ def _advice(job: Job, origin: Origin) -> str:
     """What --algo auto would have picked in place of the default method, for a new run."""
     if job.settings.algo != catalog.DEFAULT_METHOD or origin.model or job.spec.bases:
         return ""
-    pick = next(ranked(job.tasks[0], timed=not job.settings.is_repeatable))
+    try:
+        _, pick = picked({name: job.settings[name] for name in job.chosen}, job.tasks[0])
+    except UsageError:  # they clash with a preset that this run leaves out
+        return ""
     return "" if pick.options["algo"] == job.settings.algo else f"--algo auto would pick {pick}"
 
 

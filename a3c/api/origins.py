@@ -96,6 +96,8 @@ def fresh_origin(given: dict[str, Any], factory: Factory | None) -> Origin:
         return Origin(resolve(_auto_as(given, catalog.DEFAULT_METHOD), None, preset_id))
     model = open_model(load, given | {"env": factory or given.get("env")})
     saved = model.spec.settings
+    if _is_auto(given) and saved.own.get("her"):
+        given = {"her": True} | given
     given = _auto_as(given, saved.algo)
     # The network comes with its weights. So does the task, unless another is named.
     inherited = dataclasses.asdict(saved.network)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from a3c import catalog
+from a3c.api.simulators import room_for
 from a3c.errors import UsageError
 from a3c.experience.registry import preset_id
 from a3c.experience.task import Task
@@ -14,6 +15,7 @@ from a3c.settings import Settings
 from a3c.settings.resolve import resolve
 
 SLOW_SECONDS = 0.002  # for a step; from here on, a replay's updates cost no more than the steps
+MOST_REPLAYS = 256.0  # of each step, for a slow simulator
 
 
 class Pick(NamedTuple):
@@ -28,28 +30,41 @@ class Pick(NamedTuple):
 
 def picked(given: Mapping[str, Any], task: Task) -> tuple[Settings, Pick]:
     """The settings of the best method for the task that takes all of the user's own."""
-    refusals = []
-    for pick in ranked(task, timed=not _must_repeat(given)):
-        if "her" in pick.options and given.get("her") is False:
-            continue
+    refusals: list[UsageError] = []
+    for pick in _ranked(given, task):
         try:
-            return resolve({**given, **pick.options}, None, preset_id), pick
+            settings = resolve(
+                {**pick.options, **given, "algo": pick.options["algo"]}, None, preset_id
+            )
         except UsageError as error:
             refusals.append(error)
+            continue
+        if "her" in pick.options and not settings["her"]:
+            continue
+        return settings, pick._replace(
+            reason=f"for the first choice, {refusals[0]}"
+        ) if refusals else pick
     raise refusals[0]
 
 
-def ranked(task: Task, timed: bool = True) -> Iterator[Pick]:
-    """The methods that fit a task, best first. Unless `timed`, its speed plays no part."""
+def _ranked(given: Mapping[str, Any], task: Task) -> Iterator[Pick]:
+    """The methods that fit a task, best first."""
     fitting = [n for n in catalog.FRUGAL_METHODS if catalog.method(n).fits(task.spaces.actions)]
-    frugal = {"algo": fitting[0]}
-    if catalog.method(fitting[0]).has_target and _has_goals(task):
+    frugal: dict[str, Any] = {"algo": fitting[0]}
+    replays, seconds = (
+        catalog.method(fitting[0]).has_target,
+        task.speed.seconds / (task.fixed_envs or 1),
+    )
+    slow = seconds > SLOW_SECONDS
+    repeats = slow and _must_repeat(given, task)
+    if slow and replays and "replay_ratio" not in given:
+        frugal |= {} if repeats else {"max_replay_ratio": MOST_REPLAYS}
+    if replays and _has_goals(task):
         yield Pick(frugal | {"her": True}, "the task has goals")
-    if timed and task.speed.seconds > SLOW_SECONDS:
-        yield Pick(frugal, f"a step takes {1000 * task.speed.seconds:.3g} ms")
-    quick = "steps are cheap" if timed else "a repeatable run takes no account of speed"
-    yield Pick({"algo": catalog.DEFAULT_METHOD}, quick)
-    yield from (Pick({"algo": name}, "it takes the settings that were given") for name in fitting)
+    if slow and not repeats:
+        yield Pick(frugal, f"a step takes {1000 * seconds:.3g} ms")
+    quick = "a repeatable run takes no account of speed" if repeats else "steps are cheap"
+    yield from (Pick({"algo": name}, quick) for name in (catalog.DEFAULT_METHOD, *fitting))
 
 
 def _has_goals(task: Task) -> bool:
@@ -59,10 +74,11 @@ def _has_goals(task: Task) -> bool:
     return False
 
 
-def _must_repeat(given: Mapping[str, Any]) -> bool:
+def _must_repeat(given: Mapping[str, Any], task: Task) -> bool:
     """Whether the run will be repeatable. Every method has a step budget unless a time is given."""
-    names = {"total_steps", "max_time", "workers", "debug"} & given.keys()
+    names = {"total_steps", "max_time", "workers", "debug", "backend"} & given.keys()
+    if ("max_time" in names and "total_steps" not in names) or given.get("env2"):
+        return False
     settings = Settings.from_values({name: given[name] for name in names})
-    steps = settings.run.total_steps if "total_steps" in names or "max_time" not in names else None
-    workers = settings.machine.workers or usable_cores()
-    return settings.replace(workers=workers, total_steps=steps).is_repeatable
+    workers = room_for(settings, given, [task]).settings.machine.workers or usable_cores()
+    return settings.replace(workers=workers).is_repeatable

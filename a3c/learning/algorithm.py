@@ -1,7 +1,7 @@
 """The base class of learning methods, and what a worker gives one."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, ClassVar, Protocol
@@ -123,7 +123,7 @@ class Algorithm(Plugin):
         return True
 
     @classmethod
-    def task_defaults(cls, spaces: Spaces, given: Container[str]) -> dict[str, Any]:
+    def task_defaults(cls, spaces: Spaces, given: Collection[str]) -> dict[str, Any]:
         """Defaults that follow from the spaces, for a new model with no preset.
 
         `given` names the user's own settings, which override them.

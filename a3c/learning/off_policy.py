@@ -15,7 +15,7 @@ from a3c.devices import Download, when_on_host
 from a3c.errors import UsageError
 from a3c.experience.rollout import Rollout
 from a3c.experience.task import Task
-from a3c.learning.algorithm import Algorithm, Layout, Update
+from a3c.learning.algorithm import Algorithm, Ineffective, Layout, Update
 from a3c.learning.hindsight import FUTURES, GOALS_PER_STEP, Goals, Hindsight, check_goals
 from a3c.learning.replay import Format, Replay
 from a3c.learning.rewards import RewardShaper
@@ -240,8 +240,6 @@ class ReplayAlgorithm(TargetAlgorithm):
         tuned = settings.changed("priority_alpha", "initial_beta", "final_beta")
         if tuned and not settings["prioritized"]:
             yield "--priority-alpha and the betas need --prioritized"
-        if settings["prioritized"] and settings.changed("recency"):
-            yield "--prioritized has its own way of drawing; leave out --recency"
         if not settings["her"] and settings.changed("her_share"):
             yield "--her-share needs --her"
         if settings["her"] and (
@@ -259,6 +257,11 @@ class ReplayAlgorithm(TargetAlgorithm):
             if settings["max_replay_ratio"] and settings.changed("replay_ratio")
             else {}
         )
+
+    def ineffective(self) -> Ineffective:
+        yield from super().ineffective()
+        if self.prioritized:
+            yield ["recency"], "--prioritized has its own way of drawing"
 
     def check(self, task: Task) -> None:
         if self.her:

@@ -29,7 +29,7 @@ def step_seconds(monkeypatch):
         ("CartPole-v1", 0.01, {}, "dqn"),
         ("Pendulum-v1", 0.01, {}, "sac"),
         ("a3c/BitFlip-v0", 1e-5, {}, "dqn+her"),
-        ("a3c/BitFlip-v0", 0.01, {"her": False}, "dqn"),
+        ("a3c/BitFlip-v0", 0.01, {"her": "false"}, "dqn"),
         # A method must take the user's settings.
         ("CartPole-v1", 0.01, {"aux": "rnd"}, "a3c"),
         ("CartPole-v1", 1e-5, {"prioritized": True}, "dqn"),
@@ -49,7 +49,21 @@ def test_the_pick_is_said_and_recorded_and_holds_on_resuming_and_loading():
     config = tomllib.loads(Path("run/config.toml").read_text())
     assert (config["algo"], config["her"]) == ("dqn", True)
     assert a3c.train(resume="run", algo="auto", total_steps=300, debug=True, quiet=True).steps > 299
-    assert fresh_origin({"load": "run", "algo": "auto"}, None).settings.algo == "dqn"
+    loaded = fresh_origin({"load": "run", "algo": "auto"}, None).settings
+    assert (loaded.algo, loaded["her"]) == ("dqn", True)
+
+
+@pytest.mark.parametrize(("options", "most"), [({}, 256), ({"replay_ratio": 8}, None)])
+def test_a_slow_simulator_gets_more_updates_unless_the_ratio_is_given(options, most, step_seconds):
+    step_seconds(0.01)
+    origin = fresh_origin({"env": "CartPole-v1", "algo": "auto", "max_time": 9} | options, None)
+    assert origin.settings["max_replay_ratio"] == most
+
+
+def test_the_reason_names_a_setting_that_ruled_out_the_first_choice(step_seconds):
+    step_seconds(0.01)
+    given = {"env": "CartPole-v1", "algo": "auto", "max_time": 9, "aux": "rnd"}
+    assert "--aux does not apply" in fresh_origin(given, None).note
 
 
 @pytest.mark.parametrize(("env", "told"), [("a3c/BitFlip-v0", True), ("CartPole-v1", False)])

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import a3c
+from a3c.algorithms.a3c import A3C
 from a3c.api.jobs import trial_job
 from tests.support import Cue, learned, parts
 
@@ -24,6 +25,10 @@ class Board(Cue):
         return board
 
 
+class Timid(A3C):
+    lr, initial_std = 1e-4, 0.03
+
+
 def settings(env, **options):
     name, factory = (env, None) if isinstance(env, str) else ("<test>", env)
     return trial_job({"env": name, "debug": True} | options, factory, Path("run"))[0].settings
@@ -37,6 +42,7 @@ def settings(env, **options):
         ({"initial_std": 0.01}, (1.5e-3, 0.01, 0)),
         ({"preset": True}, (3e-3, 0.8, 0)),
         ({"config": "textbook-a3c"}, (7e-4, 1, 0)),
+        ({"algo": Timid}, (1e-4, 0.03, 0)),
         ({"algo": "ppo"}, (1e-3, 0.5, 0)),
     ],
 )
@@ -72,3 +78,7 @@ def test_the_channels_are_found_at_either_end(shape, axis):
 def test_the_grid_network_refuses_other_observations():
     with pytest.raises(a3c.UsageError, match="three axes"):
         settings("CartPole-v1", model="grid")
+
+
+def test_a_setting_of_the_flat_network_keeps_it():
+    assert settings(Board, activation="relu")["model"] == "auto"

@@ -85,5 +85,6 @@ class DDPG(ReplayAlgorithm):
             yield "--ou-theta needs --noise ou"
 
     def ineffective(self) -> Ineffective:
+        yield from super().ineffective()
         if not self.noise_std:
             yield ["noise", "ou_theta"], "--noise-std is 0"
