@@ -14,6 +14,7 @@ import a3c
 from a3c.runs.model_file import read_model, write_model
 from a3c.spaces.structure import leaves, pick
 from tests.api.test_spaces import IMAGE, Strict
+from tests.api.test_task_defaults import Board
 from tests.commands import command
 from tests.support import ROOT, quick
 
@@ -100,6 +101,11 @@ def trained(env, run="run", **options):
 )
 def test_each_kind_of_model(env, options, stateful):
     assert ("state" in assert_it_matches(trained(env, **options))) == stateful
+
+
+def test_a_grid():
+    quick(Board, stack_frames=2, total_steps=3000)
+    assert "state" in assert_it_matches(env=Board)
 
 
 def test_a_planner():
