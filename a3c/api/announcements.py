@@ -48,8 +48,9 @@ def _advice(job: Job, origin: Origin) -> str:
     """What --algo auto would have picked in place of the default method, for a new run."""
     if job.settings.algo != catalog.DEFAULT_METHOD or origin.model or job.spec.bases:
         return ""
+    given = {name: job.settings[name] for name in (*job.chosen, "workers")}
     try:
-        _, pick = picked({name: job.settings[name] for name in job.chosen}, job.tasks[0])
+        _, pick = picked(given, job.tasks[0])
     except UsageError:  # they clash with a preset that this run leaves out
         return ""
     return "" if pick.options["algo"] == job.settings.algo else f"--algo auto would pick {pick}"

@@ -41,9 +41,8 @@ def picked(given: Mapping[str, Any], task: Task) -> tuple[Settings, Pick]:
             continue
         if "her" in pick.options and not settings["her"]:
             continue
-        return settings, pick._replace(
-            reason=f"for the first choice, {refusals[0]}"
-        ) if refusals else pick
+        reason = f"for the first choice, {refusals[0]}" if refusals else pick.reason
+        return settings, Pick(pick.options, reason)
     raise refusals[0]
 
 
@@ -51,14 +50,12 @@ def _ranked(given: Mapping[str, Any], task: Task) -> Iterator[Pick]:
     """The methods that fit a task, best first."""
     fitting = [n for n in catalog.FRUGAL_METHODS if catalog.method(n).fits(task.spaces.actions)]
     frugal: dict[str, Any] = {"algo": fitting[0]}
-    replays, seconds = (
-        catalog.method(fitting[0]).has_target,
-        task.speed.seconds / (task.fixed_envs or 1),
-    )
+    replays = catalog.method(fitting[0]).has_target
+    seconds = task.speed.seconds / (task.fixed_envs or 1)
     slow = seconds > SLOW_SECONDS
     repeats = slow and _must_repeat(given, task)
-    if slow and replays and "replay_ratio" not in given:
-        frugal |= {} if repeats else {"max_replay_ratio": MOST_REPLAYS}
+    if slow and replays and not repeats and "replay_ratio" not in given:
+        frugal["max_replay_ratio"] = MOST_REPLAYS
     if replays and _has_goals(task):
         yield Pick(frugal | {"her": True}, "the task has goals")
     if slow and not repeats:
@@ -80,5 +77,6 @@ def _must_repeat(given: Mapping[str, Any], task: Task) -> bool:
     if ("max_time" in names and "total_steps" not in names) or given.get("env2"):
         return False
     settings = Settings.from_values({name: given[name] for name in names})
-    workers = room_for(settings, given, [task]).settings.machine.workers or usable_cores()
-    return settings.replace(workers=workers).is_repeatable
+    if not settings.machine.workers:  # this plays the task, to see whether instances can coexist
+        settings = room_for(settings, given, [task]).settings
+    return settings.replace(workers=settings.machine.workers or usable_cores()).is_repeatable

@@ -77,6 +77,8 @@ class Faulty(gym.Env):
         Faulty.broken = Faulty.broken or self.asked("raise")  # until its process is replaced
         if Faulty.broken:
             raise ValueError("the simulator broke")
+        if self.asked("suspend"):  # here, since Python cannot dump its stack from just anywhere
+            os.kill(os.getpid(), signal.SIGSTOP)
         if self.asked("hang"):
             time.sleep(1000)
         if self.asked("die-locked"):

@@ -192,15 +192,10 @@ def test_a_stuck_worker_leaves_its_stack_and_is_restarted(start, how):
     Path("simulator.worker-0").touch()
     run = start("--stall-timeout", 3)
     run.progress()
-    if how == "hang":
-        Path("hang.worker-0.once").touch()
-    else:
-        run.child("worker-0").suspend()
+    Path(f"{how}.worker-0.once").touch()
     run.said("worker-0 stalled for 3 s")
     run.progress()
-    # A suspended process may be halfway through a call, where Python's dump breaks off early.
-    expected = "in work" if how == "hang" else "most recent call first"
-    assert expected in log("worker-0").partition("its stack follows")[2]
+    assert "in work" in log("worker-0").partition("its stack follows")[2]
     assert run.stop()["restarts"] >= 1
 
 
